@@ -1,0 +1,1 @@
+//! What tracecvt derives from rows: calls, counts, efficiency and profiles.

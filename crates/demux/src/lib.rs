@@ -1,0 +1,1 @@
+//! Splits an MPI launcher's tagged output into each rank's whole lines.

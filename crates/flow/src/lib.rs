@@ -1,0 +1,1 @@
+//! The parallel driver of tracecvt, with its chunked input and its spills.

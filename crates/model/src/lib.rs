@@ -1,0 +1,1 @@
+//! The rows that tracecvt's readers give and its writers take.

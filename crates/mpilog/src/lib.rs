@@ -1,0 +1,1 @@
+//! Reads job logs and MPI debug logs.

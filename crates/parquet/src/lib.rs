@@ -1,0 +1,1 @@
+//! The schema of tracecvt's table, and its Parquet writer and reader.

@@ -1,0 +1,1 @@
+//! Writes Chrome trace JSON and Perfetto protobuf.

@@ -1,0 +1,1 @@
+//! Converts the evidence of MPI runs: the front door of the tracecvt library.

@@ -1,0 +1,1 @@
+//! Reads catalogues and dumps of MPI_T performance variables.
