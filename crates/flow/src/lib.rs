@@ -1,1 +1,32 @@
-//! The parallel driver of tracecvt, with its chunked input and its spills.
+//! What readers and writers share to run in parallel and in bounded memory: the driver, text
+//! input cut into chunks, and spills to disk.
+
+mod chunks;
+mod driver;
+mod options;
+mod output;
+mod sorter;
+mod source;
+mod spool;
+mod varint;
+
+pub use chunks::{CHUNK_BYTES, Chunk, ChunkEnd, Chunks, MAX_LINE_BYTES, PendingChunk};
+pub use driver::{pump, run_in_order};
+pub use options::{ReadOptions, Target};
+pub use output::{Outputs, Sink, gzip_member};
+pub use sorter::{Run, Slice, Sorter, Spill};
+pub use source::{Compression, Progress, Source, without_bom};
+pub use spool::{Extent, Spool};
+pub use varint::{put_bytes, put_int, take_bytes, take_int};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex. The driver stops the run after a panic, so poisoning adds nothing.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The value of a mutex that is no longer shared.
+pub fn unshare<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,25 @@
+//! Where writers put their bytes.
+
+use std::{io::Write, path::Path};
+
+use flate2::{Compression, write::GzEncoder};
+use tracecvt_model::Result;
+
+/// An unbuffered output. Its errors name the file, so `?` is all that a writer needs.
+pub type Sink = Box<dyn Write + Send>;
+
+/// Creates the files of one run, which all take their names together when it has succeeded.
+pub trait Outputs: Send + Sync {
+    /// Creates the file that will stand at `path`. Dropping the sink closes it.
+    fn create(&self, path: &Path) -> Result<Sink>;
+}
+
+/// Level 1 has no dynamic Huffman codes in zlib-rs, and makes traces half as large again.
+const GZIP_LEVEL: u32 = 2;
+
+/// `text` as one gzip member. Members made in parallel and joined are one valid gzip file.
+pub fn gzip_member(text: &[u8]) -> Vec<u8> {
+    let mut encoder =
+        GzEncoder::new(Vec::with_capacity(text.len() / 4), Compression::new(GZIP_LEVEL));
+    encoder.write_all(text).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
+}

@@ -1,0 +1,139 @@
+//! The rows of one stretch of input.
+
+use std::sync::Arc;
+
+use crate::{Events, Facts, Kind, Trace, Warnings};
+
+/// Where something happened. All four count from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// The CPU, or -1 for none.
+    pub cpu: i32,
+    /// The application.
+    pub app: i32,
+    /// The rank within the application.
+    pub rank: i32,
+    /// The thread within the rank.
+    pub thread: i32,
+}
+
+impl Place {
+    /// What identifies the thread, whichever CPU it is on.
+    #[inline]
+    pub fn thread_key(self) -> (i32, i32, i32) {
+        (self.app, self.rank, self.thread)
+    }
+}
+
+/// A thread's time in one state. `end - begin` fits in an `i64`, and may be negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct State {
+    /// Byte position of the line, or -1 where unknown.
+    pub offset: i64,
+    /// The thread.
+    pub place: Place,
+    /// Start in nanoseconds.
+    pub begin: i64,
+    /// End in nanoseconds.
+    pub end: i64,
+    /// The state's number.
+    pub state: i64,
+}
+
+/// A message. `recv - send` fits in an `i64`, and may be negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Message {
+    /// Byte position of the line, or -1 where unknown.
+    pub offset: i64,
+    /// The sender.
+    pub from: Place,
+    /// The receiver.
+    pub to: Place,
+    /// When the send was posted.
+    pub logical_send: i64,
+    /// When the data left.
+    pub send: i64,
+    /// When the receive was posted.
+    pub logical_recv: i64,
+    /// When the data arrived.
+    pub recv: i64,
+    /// The size.
+    pub bytes: i64,
+    /// The MPI tag.
+    pub tag: i64,
+}
+
+/// An enter paired with its exit. `time + duration` fits in an `i64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// Byte position of the enter's line, or -1 where unknown.
+    pub offset: i64,
+    /// The enter's place in its line.
+    pub pair: i32,
+    /// The enter's thread and CPU.
+    pub place: Place,
+    /// The enter's time.
+    pub time: i64,
+    /// The length, or none for a call with no exit.
+    pub duration: Option<i64>,
+    /// The length without the calls of the same type inside it.
+    pub self_ns: Option<i64>,
+    /// The event type.
+    pub event_type: i64,
+    /// The enter's value, which fits in an `i64` or a `u64`.
+    pub value: i128,
+    /// Nesting among the calls of its type, from 0.
+    pub depth: i32,
+    /// Where the call was made, as an index into [`Batch::callers`].
+    pub caller: Option<u32>,
+    /// A collective's send size.
+    pub bytes: Option<i64>,
+}
+
+/// The rows of one stretch of input, each kind in source order.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// The trace that the rows belong to. Always set beside states, events, messages or calls.
+    pub trace: Option<Arc<Trace>>,
+    /// The `state` rows.
+    pub states: Vec<State>,
+    /// The `event` rows.
+    pub events: Events,
+    /// The `message` rows.
+    pub messages: Vec<Message>,
+    /// The `call` rows.
+    pub calls: Vec<Call>,
+    /// The call sites that `calls` point to.
+    pub callers: Vec<String>,
+    /// The rows of all other kinds.
+    pub facts: Facts,
+    /// What the reader found odd in this stretch.
+    pub warnings: Warnings,
+}
+
+impl Batch {
+    /// Empties the batch and keeps its buffers.
+    pub fn clear(&mut self) {
+        self.trace = None;
+        self.states.clear();
+        self.events.clear();
+        self.messages.clear();
+        self.calls.clear();
+        self.callers.clear();
+        self.facts.clear();
+        self.warnings = Warnings::default();
+    }
+
+    /// The number of rows of each kind, indexed by `kind as usize`.
+    pub fn row_counts(&self) -> [u64; Kind::ALL.len()] {
+        let mut counts = [0; Kind::ALL.len()];
+        counts[Kind::State as usize] = self.states.len() as u64;
+        counts[Kind::Event as usize] = self.events.pairs().len() as u64;
+        counts[Kind::Message as usize] = self.messages.len() as u64;
+        counts[Kind::Call as usize] = self.calls.len() as u64;
+        for row in self.facts.rows() {
+            counts[row.kind() as usize] += 1;
+        }
+        counts
+    }
+}

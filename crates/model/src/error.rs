@@ -1,0 +1,119 @@
+//! The one error type, which names the place and the cause.
+
+use std::{fmt, io};
+
+use crate::printable;
+
+/// The result of anything that can fail here.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Who can mend an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input is damaged, foreign or past a limit.
+    Input,
+    /// Reading or writing failed.
+    Io(io::ErrorKind),
+    /// The request itself is wrong.
+    Usage,
+}
+
+/// A failure, printed as `file:line: cause`. What it prints cannot drive a terminal.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    file: Option<String>,
+    line: Option<u64>,
+    cause: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    fn new(kind: ErrorKind, cause: String) -> Self {
+        Error(Box::new(Details { kind, file: None, line: None, cause, hint: None }))
+    }
+
+    /// The input is at fault.
+    pub fn input(cause: impl fmt::Display) -> Self {
+        Error::new(ErrorKind::Input, cause.to_string())
+    }
+
+    /// The request is at fault.
+    pub fn usage(cause: impl fmt::Display) -> Self {
+        Error::new(ErrorKind::Usage, cause.to_string())
+    }
+
+    /// Names the file, unless one is named already.
+    pub fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    /// Names the line, counted from 1 in the whole file.
+    pub fn at_line(mut self, line: u64) -> Self {
+        self.0.line = Some(line);
+        self
+    }
+
+    /// Adds the step that would help.
+    pub fn with_hint(mut self, hint: impl fmt::Display) -> Self {
+        self.0.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Who can mend it.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line at fault, counted from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
+    /// The step that would help.
+    pub fn hint(&self) -> Option<String> {
+        self.0.hint.as_deref().map(|hint| printable(hint).into_owned())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.file().map(printable), self.0.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, Some(line)) => write!(f, "line {line}: ")?,
+            (None, None) => {}
+        }
+        f.write_str(&printable(&self.0.cause))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    /// Unwraps an error that travelled through a `Read` or `Write`, so that it keeps its file.
+    fn from(error: io::Error) -> Self {
+        error
+            .downcast::<Error>()
+            .unwrap_or_else(|error| Error::new(ErrorKind::Io(error.kind()), error.to_string()))
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::Io(kind) => io::Error::new(kind, error),
+            _ => io::Error::other(error),
+        }
+    }
+}

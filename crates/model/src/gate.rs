@@ -1,0 +1,69 @@
+//! A critical section that parallel jobs enter in input order.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+};
+
+/// Hands out [`Turn`]s, which run in the order in which they were taken.
+///
+/// Take them while handing out jobs. Every job that holds one is then running, so none waits
+/// for ever.
+#[derive(Debug, Default)]
+pub struct Gate {
+    shared: Arc<Shared>,
+    taken: u64,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    advanced: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    current: u64,
+    given_up: BTreeSet<u64>,
+}
+
+impl Shared {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Gate {
+    /// The next place in the queue.
+    pub fn turn(&mut self) -> Turn {
+        self.taken += 1;
+        Turn { shared: Arc::clone(&self.shared), number: self.taken - 1 }
+    }
+}
+
+/// One job's place at a [`Gate`]. Dropping it lets later jobs pass.
+#[derive(Debug)]
+pub struct Turn {
+    shared: Arc<Shared>,
+    number: u64,
+}
+
+impl Turn {
+    /// Runs `step` once all earlier turns are over. Keep it short: later jobs wait for it.
+    pub fn run<T>(self, step: impl FnOnce() -> T) -> T {
+        let not_yet = |queue: &mut Queue| queue.current != self.number;
+        drop(self.shared.advanced.wait_while(self.shared.queue(), not_yet));
+        step()
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let queue = &mut *self.shared.queue();
+        queue.given_up.insert(self.number);
+        while queue.given_up.remove(&queue.current) {
+            queue.current += 1;
+        }
+        self.shared.advanced.notify_all();
+    }
+}

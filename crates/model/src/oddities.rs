@@ -1,0 +1,65 @@
+//! Records that parse but are odd. They are kept as they are, and counted.
+
+use crate::Batch;
+
+/// The records of a batch that are odd in one way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Oddity {
+    /// What they are, as a plural for [`Warnings::count`](crate::Warnings::count).
+    pub what: &'static str,
+    /// How many there are.
+    pub count: u64,
+    /// The offset of the first.
+    pub first_offset: i64,
+}
+
+impl Oddity {
+    #[inline]
+    fn count_if(&mut self, odd: bool, offset: i64) {
+        if odd {
+            self.count += 1;
+            self.first_offset = self.first_offset.min(offset);
+        }
+    }
+}
+
+impl Batch {
+    /// The oddities among the states, event lines and messages.
+    pub fn oddities(&self) -> Vec<Oddity> {
+        let Some(trace) = &self.trace else { return Vec::new() };
+        let [mut backwards, mut early, mut late, mut negative, mut undeclared] = [
+            "states that end before they begin",
+            "messages received before they are sent",
+            "records past the header's duration",
+            "records with a negative time",
+            "records of threads that the header does not declare",
+        ]
+        .map(|what| Oddity { what, count: 0, first_offset: i64::MAX });
+        let declared = |place| trace.topology.thread_index(place).is_some();
+        let mut check = |offset, one: i64, other: i64, is_declared: bool| {
+            late.count_if(one.max(other) > trace.duration_ns, offset);
+            negative.count_if(one.min(other) < 0, offset);
+            undeclared.count_if(!is_declared, offset);
+        };
+        for state in &self.states {
+            backwards.count_if(state.end < state.begin, state.offset);
+            check(state.offset, state.begin, state.end, declared(state.place));
+        }
+        for line in self.events.lines() {
+            check(line.offset, line.time, line.time, declared(line.place));
+        }
+        for message in &self.messages {
+            early.count_if(message.recv < message.send, message.offset);
+            check(
+                message.offset,
+                message.send,
+                message.recv,
+                declared(message.from) && declared(message.to),
+            );
+        }
+        [backwards, early, late, negative, undeclared]
+            .into_iter()
+            .filter(|oddity| oddity.count > 0)
+            .collect()
+    }
+}

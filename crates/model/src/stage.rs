@@ -1,0 +1,91 @@
+//! The two traits that a format implements.
+
+use std::sync::Arc;
+
+use crate::{Batch, Columns, Family, Kinds, Result, Selection, Trace, Turn, Warnings};
+
+/// Work that fills an empty batch, on any thread.
+pub type Job = Box<dyn FnOnce(&mut Batch) -> Result<()> + Send>;
+
+/// A source of rows.
+///
+/// How the input is cut into jobs must not depend on the thread count, so that no output does.
+/// A batch should stand for about a megabyte of text.
+pub trait Reader: Send {
+    /// What writers need to know before the first row.
+    fn contents(&self) -> Contents;
+
+    /// Allows the reader to skip what `selection` excludes. The caller still applies it.
+    fn narrow(&mut self, _selection: &Selection) {}
+
+    /// The next job in input order. One thread at a time runs this, so leave the work to the job.
+    fn next_job(&mut self) -> Result<Option<Job>>;
+}
+
+/// The last step for a batch, which runs in input order, one at a time.
+pub type Append<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
+
+/// A consumer of rows.
+///
+/// The calls of a trace come after all its other rows, in no promised order.
+pub trait Writer: Send + Sync {
+    /// The kinds that the writer has use for; the others may be left out.
+    fn kinds(&self) -> Kinds {
+        Kinds::ALL
+    }
+
+    /// Encodes a batch, on any thread. What depends on earlier batches goes inside `turn`.
+    fn encode(&self, batch: &Batch, turn: Turn) -> Result<Append<'_>>;
+
+    /// Completes and flushes the output.
+    fn finish(self: Box<Self>) -> Result<Warnings>;
+}
+
+/// What is known of the rows before any is read.
+#[derive(Clone, Debug)]
+pub struct Contents {
+    /// The traces that batches will point to.
+    pub traces: Vec<Arc<Trace>>,
+    /// The columns that rows may fill.
+    pub columns: Columns,
+    /// Whether all rows belong to the traces: no log, pvar dump or lone `.pcf` takes part.
+    pub traces_only: bool,
+    /// Whether a trace's records have offsets, and each batch's follow those of the one before.
+    pub in_source_order: bool,
+    /// Whether these are all the rows of the sources, unchanged. Each call then has its events.
+    pub whole: bool,
+    /// Whether the reader gives calls. If not, they are derived from its events.
+    pub has_calls: bool,
+}
+
+impl Contents {
+    /// The contents of text sources of one family, read from start to end.
+    pub fn of(family: Family) -> Self {
+        Contents {
+            traces: Vec::new(),
+            columns: family.columns(),
+            traces_only: false,
+            in_source_order: true,
+            whole: true,
+            has_calls: false,
+        }
+    }
+
+    /// The contents of this reader followed by another.
+    pub fn followed_by(mut self, next: Contents) -> Self {
+        self.traces.extend(next.traces);
+        Contents {
+            traces: self.traces,
+            columns: self.columns.union(next.columns),
+            traces_only: self.traces_only && next.traces_only,
+            in_source_order: self.in_source_order && next.in_source_order,
+            whole: self.whole && next.whole,
+            has_calls: self.has_calls && next.has_calls,
+        }
+    }
+
+    /// The place of `trace` in [`traces`](Self::traces).
+    pub fn index_of(&self, trace: &Arc<Trace>) -> Option<usize> {
+        self.traces.iter().position(|known| Arc::ptr_eq(known, trace))
+    }
+}

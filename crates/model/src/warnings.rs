@@ -1,0 +1,66 @@
+//! What the user should know about a run that still succeeds.
+
+use indexmap::IndexMap;
+
+use crate::{format_count, printable};
+
+/// Warnings in order of first appearance, each said once however often it applies.
+#[derive(Clone, Debug, Default)]
+pub struct Warnings(IndexMap<String, Tally>);
+
+#[derive(Clone, Debug, Default)]
+struct Tally {
+    count: u64,
+    first: Option<String>,
+}
+
+impl Warnings {
+    /// Says `message` once.
+    pub fn note(&mut self, message: impl Into<String>) {
+        self.0.entry(message.into()).or_default();
+    }
+
+    /// Counts `count` more of `what`, a plural such as "states that end before they begin".
+    pub fn count(&mut self, what: &str, count: u64) {
+        self.add(what, count, || None);
+    }
+
+    /// Like [`count`](Self::count), and names the place of the first, such as `run.prv:12`.
+    pub fn count_at(&mut self, what: &str, count: u64, first: impl FnOnce() -> String) {
+        self.add(what, count, || Some(first()));
+    }
+
+    fn add(&mut self, what: &str, count: u64, first: impl FnOnce() -> Option<String>) {
+        if let Some(tally) = self.0.get_mut(what) {
+            tally.count += count;
+        } else if count > 0 {
+            self.0.insert(what.to_owned(), Tally { count, first: first() });
+        }
+    }
+
+    /// Adds the warnings of a later part of the run.
+    pub fn merge(&mut self, later: Warnings) {
+        for (what, tally) in later.0 {
+            self.0.entry(what).and_modify(|known| known.count += tally.count).or_insert(tally);
+        }
+    }
+
+    /// Each warning with its count, which is 0 for a plain note.
+    pub fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.0.iter().map(|(what, tally)| (what.as_str(), tally.count))
+    }
+
+    /// One printable line per warning.
+    pub fn lines(&self) -> Vec<String> {
+        let line = |(what, tally): (&String, &Tally)| {
+            let count = format_count(tally.count);
+            let line = match &tally.first {
+                _ if tally.count == 0 => what.clone(),
+                Some(first) => format!("{what}: {count}, the first at {first}"),
+                None => format!("{what}: {count}"),
+            };
+            printable(&line).into_owned()
+        };
+        self.0.iter().map(line).collect()
+    }
+}
