@@ -1,0 +1,160 @@
+//! What a label's shape leaves open, and the start of the whole output settles.
+
+use std::collections::HashSet;
+
+use crate::{Label, Launcher, find_label, strip_label};
+
+/// How one output is labelled.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Labels {
+    /// Bit `n` says that a number padded to `n` characters is srun's label.
+    srun_widths: u32,
+    /// Open MPI 5 puts a blank after its label.
+    blank_follows: bool,
+    /// The highest rank with which a line began.
+    pub(crate) highest_rank: i32,
+    any: bool,
+}
+
+impl Labels {
+    /// Judges by `head`, the start of the output.
+    pub fn survey(head: &[u8]) -> Labels {
+        let mut labels = Labels::default();
+        let mut srun = SrunEvidence::default();
+        let (mut with_blank, mut without_blank) = (false, false);
+        for line in head.split(|&byte| byte == b'\n') {
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            match strip_label(line) {
+                Some((Label { launcher: Launcher::Srun, rank, .. }, _)) => srun.number(line, rank),
+                Some((label, text)) => {
+                    labels.any = true;
+                    labels.highest_rank = labels.highest_rank.max(label.rank);
+                    if label.launcher == Launcher::OpenMpi && !text.is_empty() {
+                        *(if text[0] == b' ' { &mut with_blank } else { &mut without_blank }) =
+                            true;
+                    }
+                    srun.other(line);
+                }
+                None => srun.other(line),
+            }
+        }
+        labels.srun_widths = srun.widths();
+        labels.blank_follows = with_blank && !without_blank;
+        labels.any |= labels.srun_widths != 0;
+        labels
+    }
+
+    /// Whether a line of the head had a label.
+    pub fn any(&self) -> bool {
+        self.any
+    }
+
+    /// The label at the start of `line`, and the text after it.
+    #[inline]
+    pub fn strip<'a>(&self, line: &'a [u8]) -> Option<(Label<'a>, &'a [u8])> {
+        let (label, text) = strip_label(line)?;
+        let refuted = label.launcher == Launcher::Srun && self.srun_widths & width_bit(line) == 0;
+        (!refuted).then(|| (label, self.without_blank(&label, text)))
+    }
+
+    /// The label and text of a line with no label inside it, which needs no [`Demux`] unless
+    /// that [awaits](crate::Demux::awaits) it.
+    ///
+    /// [`Demux`]: crate::Demux
+    #[inline]
+    pub fn untorn<'a>(&self, line: &'a [u8]) -> Option<(Option<Label<'a>>, &'a [u8])> {
+        let (label, text) =
+            self.strip(line).map_or((None, line), |(label, text)| (Some(label), text));
+        find_label(text).is_none().then_some((label, text))
+    }
+
+    #[inline]
+    pub(crate) fn without_blank<'a>(&self, label: &Label<'_>, text: &'a [u8]) -> &'a [u8] {
+        let added = self.blank_follows && label.launcher == Launcher::OpenMpi;
+        text.strip_prefix(b" ").filter(|_| added).unwrap_or(text)
+    }
+}
+
+fn width_bit(line: &[u8]) -> u32 {
+    line.iter().take(10).position(|&byte| byte == b':').map_or(0, |width| 1 << width)
+}
+
+/// Tells srun's labels from an application's `41: `. srun pads all labels of a step to one width
+/// and labels all that the step prints.
+#[derive(Default)]
+struct SrunEvidence {
+    widths: u32,
+    padded_widths: u32,
+    numbered: usize,
+    ranks: HashSet<i32>,
+    previous: Option<i32>,
+    /// Whether some number was not above the one before it, as a counter's would be.
+    falls: bool,
+    others: usize,
+    others_before: usize,
+    others_among: usize,
+    names_srun: bool,
+}
+
+impl SrunEvidence {
+    fn number(&mut self, line: &[u8], rank: i32) {
+        self.widths |= width_bit(line);
+        if line[0] == b' ' {
+            self.padded_widths |= width_bit(line);
+        }
+        if self.numbered == 0 {
+            self.others_before = self.others;
+        }
+        self.others_among = self.others - self.others_before;
+        self.numbered += 1;
+        self.ranks.insert(rank);
+        self.falls |= self.previous.replace(rank).is_some_and(|previous| previous >= rank);
+    }
+
+    fn other(&mut self, line: &[u8]) {
+        if line.starts_with(b"srun: ") || line.starts_with(b"slurmstepd") {
+            self.names_srun = true;
+        } else if !line.trim_ascii().is_empty() {
+            self.others += 1;
+        }
+    }
+
+    fn widths(&self) -> u32 {
+        const ONE_DIGIT: u32 = 1 << 1;
+        if self.others == 0 && self.widths.is_power_of_two() {
+            return self.widths;
+        }
+        let all_padded = self.widths & !(self.padded_widths | ONE_DIGIT) == 0;
+        let dense = self.numbered > self.others_among;
+        let like_ranks = self.names_srun
+            || self.numbered >= 2 * self.ranks.len()
+            || self.falls && self.numbered >= self.others;
+        if all_padded && dense && like_ranks { self.widths } else { 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ranks(log: &str) -> Vec<i32> {
+        let labels = Labels::survey(log.as_bytes());
+        log.lines().filter_map(|line| Some(labels.strip(line.as_bytes())?.0.rank)).collect()
+    }
+
+    #[test]
+    fn srun_labels_are_told_from_an_applications_numbers() {
+        assert_eq!(ranks("modules loaded\n 3: a\n12: b\n 0: c\n"), [3, 12, 0]);
+        assert_eq!(ranks("137: lost\nsrun: error: n1: task 137: Killed\n"), [137]);
+        assert_eq!(ranks("writing\n41: done\n5: done\n12: done\n"), []);
+        assert_eq!(ranks("iterations\n  1: 0.5\n  2: 0.2\n  3: 0.1\n"), []);
+        assert_eq!(ranks("MPI run\n41: done\n41: done\n"), []);
+    }
+
+    #[test]
+    fn only_open_mpi_5_adds_a_blank() {
+        let text = |log: &[u8]| Labels::survey(log).strip(b"[1,0]<stdout>: a").unwrap().1;
+        assert_eq!(text(b"[1,0]<stdout>: a\n[1,1]<stdout>: b\n"), b"a");
+        assert_eq!(text(b"[1,0]<stdout>: a\n[1,1]<stdout>:b\n"), b" a");
+    }
+}
