@@ -94,10 +94,8 @@ class Tracer:
         cpus = ",".join(str(len(host)) for host in self.hosts)
         tasks = ",".join(f"1:{rank.host + 1}" for rank in self.ranks)
         groups = [self.ranks, *self.hosts]
-        lines = [
-            f"#Paraver (16/03/2026 at 09:30):{duration}_ns:{len(self.hosts)}({cpus})"
-            f":1:{len(self.ranks)}({tasks}),{len(groups)}"
-        ]
+        layout = f"{len(self.hosts)}({cpus}):1:{len(self.ranks)}({tasks}),{len(groups)}"
+        lines = [f"#Paraver (16/03/2026 at 09:30):{duration}_ns:{layout}"]
         for number, group in enumerate(groups, 1):
             members = ":".join(str(rank.number + 1) for rank in group)
             lines.append(f"c:1:{number}:{len(group)}:{members}")

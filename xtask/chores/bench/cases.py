@@ -1,0 +1,223 @@
+"""What is measured, and the targets."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from chores.bench import inputs
+from chores.bench.checks import Check, faster, no_larger, rate, size_of, times, within
+from chores.bench.inputs import MB
+from chores.bench.jobs import Job
+from chores.bench.peers import THREADS
+from chores.bench.tile import duration_in
+
+MAIN_TRACE_MB = 287
+
+
+class Plan:
+    """The jobs that the chosen cases need. Cases share a job by asking for the same title."""
+
+    def __init__(self, binary: Path, floor: Path, scratch: Path, scale: float) -> None:
+        self.binary, self.floor, self.scratch, self.scale = binary, floor, scratch, scale
+        self.jobs: dict[str, Job] = {}
+
+    def add(self, title: str, *command: str | Path, to: str = "", needs: Job | None = None) -> Job:
+        """`to` is the suffix of an output, whose path ends the command."""
+        output = self.scratch / f"{len(self.jobs)}{to}" if to else None
+        job = Job(title, [*command, output] if output else [*command], output, needs)
+        return self.jobs.setdefault(title, job)
+
+    def ours(
+        self, source: Path | Job, to: str = ".parquet", *options: str, threads: int = THREADS
+    ) -> Job:
+        """Converts a file, or a job's output. With no `to`, the options start with a command."""
+        needs = source if isinstance(source, Job) else None
+        path = source if isinstance(source, Path) else output_of(source)
+        name = "our .parquet" if needs else path.name
+        options += ("-j", str(threads)) if threads != THREADS else ()
+        title = " ".join(["tracecvt", *options, name, *(["→", to] if to else [])])
+        job = self.add(title, self.binary, *options, path, to=to, needs=needs)
+        job.memory_limit = 64 * MB * (1 + threads)
+        return job
+
+    def peer(self, title: str, *args: str | Path, to: str = "", needs: Job | None = None) -> Job:
+        return self.add(
+            title, sys.executable, "-m", "chores.bench.peers", *args, to=to, needs=needs
+        )
+
+    def peers(self, trace: Path) -> list[Job]:
+        names = ("DuckDB", "Polars")
+        return [self.peer(f"{name} {trace.name}", name, trace, to=".parquet") for name in names]
+
+    def megabytes(self, full_size: float) -> float:
+        return max(1, full_size * self.scale)
+
+    @property
+    def trace(self) -> Path:
+        return inputs.main_trace(self.megabytes(MAIN_TRACE_MB))
+
+    def window(self) -> tuple[int, int]:
+        """One percent of the main trace's time, in nanoseconds, from its middle."""
+        with self.trace.open() as file:
+            duration = duration_in(file.readline())
+        return duration * 50 // 100, duration * 51 // 100
+
+
+def output_of(job: Job) -> Path:
+    assert job.output
+    return job.output
+
+
+def parquet(plan: Plan) -> Iterator[Check]:
+    ours, peers = plan.ours(plan.trace), plan.peers(plan.trace)
+    yield faster(".prv → Parquet", ours, peers, 6)
+    yield no_larger("Size against DuckDB's", ours, peers[0])
+
+
+def other_trace(name: str, plan: Plan) -> Iterator[Check]:
+    if name == "messages":
+        trace = inputs.sized(name, ".prv", plan.megabytes(250), inputs.write_message_trace)
+    else:
+        trace = inputs.real_trace(name, plan.megabytes(250))
+    yield faster(f"{name} → Parquet", plan.ours(trace), plan.peers(trace), 4)
+
+
+def gzip(plan: Plan) -> Iterator[Check]:
+    packed = inputs.gzipped(plan.trace)
+    bounds = [plan.ours(plan.trace), plan.add("inflating alone", plan.floor, "inflate", packed)]
+    yield within(".prv.gz → Parquet", plan.ours(packed), bounds, 1.3)
+
+
+def threads(plan: Plan) -> Iterator[Check]:
+    two, one = plan.ours(plan.trace), plan.ours(plan.trace, threads=1)
+    profiled = plan.add("tracecvt with TRACECVT_PROFILE", plan.binary, plan.trace, to=".parquet")
+    profiled.env = {"TRACECVT_PROFILE": "1"}
+
+    def measured() -> tuple[float, str]:
+        serial, total = profiled.median("serial-cpu-seconds"), profiled.median("cpu")
+        return 100 * serial / total, f"{serial:.3f} s of {total:.3f} s of CPU time"
+
+    def by_amdahl() -> tuple[float, str]:
+        return 100 * (2 * two.seconds / one.seconds - 1), times(two, one)
+
+    yield faster("Two threads against one", two, [one], 1.8)
+    yield Check("Serial share, measured", measured, "%", at_most=3)
+    yield Check("Serial share, by Amdahl's law", by_amdahl, "%")
+
+
+def floor(plan: Plan) -> Iterator[Check]:
+    ours = plan.ours(plan.trace)
+    read = plan.add("reading alone", plan.floor, "read", plan.trace)
+    pack = plan.add("compressing alone", plan.floor, "compress", output_of(ours), needs=ours)
+
+    def measure() -> tuple[float, str]:
+        cpu = ours.median("cpu")
+        basis = f"{cpu:.3f} s; reading {read.seconds:.3f} s, compressing {pack.seconds:.3f} s"
+        return cpu / (read.seconds + pack.seconds), basis
+
+    yield Check("CPU time against the floor", measure)
+
+
+def tenfold(plan: Plan) -> Iterator[Check]:
+    large = plan.ours(inputs.main_trace(10 * plan.megabytes(MAIN_TRACE_MB)))
+    large.once = True
+
+    def measure() -> tuple[float, str]:
+        return large.median("memory") / MB, f"{large.title}: {large.seconds:.1f} s"
+
+    yield Check("Peak memory at ten times the input", measure, " MB", at_most=64 + 64 * THREADS)
+
+
+def queries(plan: Plan) -> Iterator[Check]:
+    ours = plan.ours(plan.trace)
+    files = {"our file": ours}
+    for codec in ("snappy", "zstd"):
+        name = f"DuckDB's {codec} rewrite"
+        files[name] = plan.peer(name, "rewrite", output_of(ours), codec, to=".parquet", needs=ours)
+        files[name].once = True
+    start, end = plan.window()
+    questions = {
+        "time per call name": "SELECT name, sum(duration_ns) FROM t WHERE kind = 'call' GROUP BY 1",
+        "a 1% window": f"SELECT * FROM t WHERE time_ns BETWEEN {start} AND {end}",
+    }
+    for question, sql in questions.items():
+        on_ours, *on_rewrites = (
+            plan.peer(f"{question} on {name}", "query", output_of(file), sql, needs=file)
+            for name, file in files.items()
+        )
+        yield faster(f"DuckDB query, {question}", on_ours, on_rewrites, 1)
+
+
+def paraver(plan: Plan) -> Iterator[Check]:
+    table, peers = plan.ours(plan.trace), plan.peers(plan.trace)
+    start, end = plan.window()
+    window = "--start", f"{start}ns", "--end", f"{end}ns"
+    whole = plan.ours(table, ".prv")
+    yield faster("Parquet → .prv", whole, peers, 3)
+    yield within("1% of Parquet → .prv", plan.ours(table, ".prv", *window), [whole], 0.2)
+    yield faster("1% of .prv → .prv", plan.ours(plan.trace, ".prv", *window), peers, 3)
+    half = plan.ours(plan.trace, ".prv", "--ranks", "0-7")
+    yield faster("Half the ranks of .prv → .prv", half, peers, 3)
+
+
+def perfetto(plan: Plan) -> Iterator[Check]:
+    native, peers = plan.ours(plan.trace, ".pftrace"), plan.peers(plan.trace)
+    yield faster(".prv → .pftrace", native, peers, 3)
+    yield no_larger(".pftrace size against the .prv", native, plan.trace)
+    yield faster(".prv → .json", plan.ours(plan.trace, ".json"), peers[:1], 1)
+
+
+def log(plan: Plan) -> Iterator[Check]:
+    source = inputs.sized("ordinary", ".log", plan.megabytes(500), inputs.write_ordinary_log)
+    yield rate("Ordinary log → Parquet", plan.ours(source), source, 100)
+
+
+def torn_log(plan: Plan) -> Iterator[Check]:
+    logs = [
+        inputs.sized("torn", ".log", plan.megabytes(size), inputs.write_torn_log)
+        for size in (50, 200)
+    ]
+    small, large = map(plan.ours, logs)
+
+    def measure() -> tuple[float, str]:
+        growth = size_of(logs[1]) / size_of(logs[0])
+        return large.seconds / small.seconds / growth, times(large, small)
+
+    yield Check("Torn log, time per byte at four times the size", measure, at_most=1.25)
+
+
+def pvar(plan: Plan) -> Iterator[Check]:
+    ranks = max(2, round(1024 * plan.scale**0.5))
+    folder = inputs.cached(f"prof-{ranks}-ranks", inputs.write_monitoring_files, ranks)
+    yield rate(f"{ranks:,} .prof files → Parquet", plan.ours(folder), folder, 100)
+
+
+def reports(plan: Plan) -> Iterator[Check]:
+    for report in ("info", "summary"):
+        yield within(report, plan.ours(plan.trace, "", report), [plan.ours(plan.trace)], 1)
+
+
+def verify(plan: Plan) -> Iterator[Check]:
+    verified = plan.ours(plan.trace, ".parquet", "--verify")
+    yield within("--verify", verified, [plan.ours(plan.trace)], 4)
+
+
+OTHER_TRACES = ("imagemagick-omp8", "par-multisort", "compss-cholesky", "messages")
+
+CASES: dict[str, Callable[[Plan], Iterator[Check]]] = {
+    "parquet": parquet,
+    "threads": threads,
+    "floor": floor,
+    "gzip": gzip,
+    "paraver": paraver,
+    "perfetto": perfetto,
+    "reports": reports,
+    "verify": verify,
+    "queries": queries,
+    **{name: partial(other_trace, name) for name in OTHER_TRACES},
+    "log": log,
+    "torn-log": torn_log,
+    "pvar": pvar,
+    "tenfold": tenfold,
+}

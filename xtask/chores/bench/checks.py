@@ -1,0 +1,80 @@
+"""The forms that a target takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from chores.bench.inputs import MB
+from chores.bench.jobs import Job
+
+
+@dataclass
+class Check:
+    """`measure` gives the figure to judge, and the measurements that it comes from, as text."""
+
+    title: str
+    measure: Callable[[], tuple[float, str]]
+    unit: str = "×"
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def row(self) -> list[str]:
+        try:
+            figure, basis = self.measure()
+        except LookupError as error:
+            return [self.title, str(error), "", "", "**failed**"]
+        target = result = ""
+        if self.at_least is not None:
+            target, result = f"≥ {self.at_least:g}{self.unit}", verdict(figure >= self.at_least)
+        elif self.at_most is not None:
+            target, result = f"≤ {self.at_most:g}{self.unit}", verdict(figure <= self.at_most)
+        return [self.title, basis, f"{figure:.2f}{self.unit}", target, result]
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def size_of(path: Path) -> int:
+    return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
+
+
+def times(ours: Job, other: Job) -> str:
+    return f"{ours.seconds:.3f} s; {other.title}: {other.seconds:.3f} s"
+
+
+def faster(title: str, ours: Job, others: list[Job], at_least: float) -> Check:
+    """`ours` against the fastest of `others`."""
+
+    def measure() -> tuple[float, str]:
+        best = min(others, key=lambda job: job.seconds)
+        return best.seconds / ours.seconds, times(ours, best)
+
+    return Check(f"{title}: speed-up", measure, at_least=at_least)
+
+
+def within(title: str, ours: Job, others: list[Job], at_most: float) -> Check:
+    """`ours` against the slowest of `others`."""
+
+    def measure() -> tuple[float, str]:
+        longest = max(others, key=lambda job: job.seconds)
+        return ours.seconds / longest.seconds, times(ours, longest)
+
+    return Check(f"{title}: relative time", measure, at_most=at_most)
+
+
+def no_larger(title: str, ours: Job, other: Job | Path) -> Check:
+    def measure() -> tuple[float, str]:
+        size = ours.median("size")
+        limit = size_of(other) if isinstance(other, Path) else other.median("size")
+        return size / limit, f"{size / MB:.1f} MB against {limit / MB:.1f} MB"
+
+    return Check(title, measure, at_most=1)
+
+
+def rate(title: str, ours: Job, source: Path, at_least: float) -> Check:
+    def measure() -> tuple[float, str]:
+        megabytes = size_of(source) / MB
+        return megabytes / ours.seconds, f"{megabytes:.0f} MB in {ours.seconds:.3f} s"
+
+    return Check(title, measure, " MB/s", at_least=at_least)

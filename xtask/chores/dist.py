@@ -1,0 +1,97 @@
+"""Builds a wheel in `target/dist` that installs with pip, without Rust."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from chores import ROOT, SAMPLES, TARGET, cargo
+
+DIST = TARGET / "dist"
+
+# Where each file lands under the installation's prefix, and the arguments that print it.
+EXTRAS = {
+    "share/man/man1/tracecvt.1": ["manual"],
+    "share/bash-completion/completions/tracecvt": ["completions", "bash"],
+    "share/zsh/site-functions/_tracecvt": ["completions", "zsh"],
+    "share/fish/vendor_completions.d/tracecvt.fish": ["completions", "fish"],
+}
+
+
+def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = None) -> bytes:
+    return subprocess.run(command, cwd=cwd, env=env, check=True, stdout=subprocess.PIPE).stdout
+
+
+def build_wheel() -> Path:
+    cargo("build", "--locked")
+    shutil.rmtree(DIST, ignore_errors=True)
+    # Zig links against the symbols of glibc 2.17 (RHEL 7), whatever this machine has.
+    portable = ["--zig", "--compatibility", "manylinux2014"] if sys.platform == "linux" else []
+    # maturin packs a folder of this name where there is one, and builds without it too.
+    data = ROOT / "tracecvt.data"
+    try:
+        for name, args in EXTRAS.items():
+            path = data / "data" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(run(TARGET / "debug/tracecvt", *args))
+        run(sys.executable, "-m", "maturin", "build", "--release", "--out", DIST, *portable)
+    finally:
+        shutil.rmtree(data, ignore_errors=True)
+    (wheel,) = DIST.glob("*.whl")
+    return wheel
+
+
+def check_round_trip(prefix: Path) -> None:
+    """The binary under `prefix` turns a copy of the sample into Parquet, and back."""
+    originals = sorted(SAMPLES.glob("halo.*"))
+    for original in originals:
+        shutil.copy(original, prefix)
+    run(prefix / "bin/tracecvt", "halo.prv", "halo.parquet", cwd=prefix, env={})
+    run(prefix / "bin/tracecvt", "halo.parquet", "back.prv", cwd=prefix, env={})
+    for original in originals:
+        if (prefix / f"back{original.suffix}").read_bytes() != original.read_bytes():
+            sys.exit(f"{original.name} changed on its way through Parquet")
+
+
+def check_wheel(wheel: Path, prefix: Path) -> None:
+    run(sys.executable, "-m", "venv", prefix)
+    no_rust = os.environ | {"PATH": str(prefix / "bin")}
+    run(prefix / "bin/pip", "install", "--no-index", wheel, cwd=prefix, env=no_rust)
+    for name in EXTRAS:
+        if "tracecvt" not in (prefix / name).read_text():
+            sys.exit(f"the wheel's {name} does not mention tracecvt")
+    check_round_trip(prefix)
+
+
+def check_git_install(prefix: Path) -> None:
+    """Installs the last commit. The target folder is shared, to spare building the dependencies."""
+    source = "--locked", "--git", ROOT.as_uri(), "tracecvt"
+    run("cargo", "install", *source, "--root", prefix, "--target-dir", TARGET, cwd=prefix.parent)
+    check_round_trip(prefix)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="cargo xtask dist", description=__doc__)
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="install outside the checkout, from the wheel and from git, and convert the sample",
+    )
+    args = parser.parse_args()
+    try:
+        wheel = build_wheel()
+        print(wheel)
+        if args.check:
+            with tempfile.TemporaryDirectory() as scratch:
+                check_wheel(wheel, Path(scratch, "pip"))
+                check_git_install(Path(scratch, "cargo"))
+            print("both installations convert the sample")
+    except subprocess.CalledProcessError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
