@@ -1,0 +1,172 @@
+//! Counts rows for [`Info`]: each batch on its own thread, and the small results in turn.
+
+use std::{collections::BTreeSet, hash::Hash, sync::Mutex};
+
+use foldhash::{HashMap, HashSet};
+use tracecvt_flow::{lock, unshare};
+use tracecvt_model::{Append, Batch, Contents, Kind, Result, Trace, Turn, Warnings, Writer};
+
+use super::{Info, InputFile, NameInfo, OtherInfo, StateInfo, TraceInfo, TypeInfo};
+use crate::report::{Tally, facts_of_no_trace, oddities, rank_list, trace_index};
+
+/// The writer that gathers an [`Info`].
+pub struct InfoCollector {
+    contents: Contents,
+    inputs: Vec<InputFile>,
+    rows: Mutex<[u64; Kind::ALL.len()]>,
+    traces: Vec<Mutex<TraceCounts>>,
+    other: Mutex<OtherCounts>,
+}
+
+impl InfoCollector {
+    /// A collector for the rows of `inputs`.
+    pub fn new(contents: &Contents, inputs: Vec<InputFile>) -> Self {
+        InfoCollector {
+            contents: contents.clone(),
+            inputs,
+            rows: Mutex::default(),
+            traces: contents.traces.iter().map(|_| Mutex::default()).collect(),
+            other: Mutex::default(),
+        }
+    }
+
+    /// The report on all batches so far, with the readers' `warnings`.
+    pub fn report(self, warnings: &Warnings) -> Result<Info> {
+        let rows = Kind::ALL.map(Kind::name).into_iter().zip(unshare(self.rows));
+        let traces = self.traces.into_iter().zip(&self.contents.traces);
+        Ok(Info {
+            inputs: self.inputs,
+            rows: rows.filter(|(_, count)| *count > 0).collect(),
+            traces: traces.map(|(counts, trace)| unshare(counts).report(trace)).collect(),
+            other: unshare(self.other).report(),
+            oddities: oddities(warnings),
+        })
+    }
+
+    fn count_trace_rows(&self, index: usize, batch: &Batch) {
+        let mut events = vec![0; batch.events.types().len()];
+        batch.events.pairs().iter().for_each(|pair| events[pair.type_index()] += 1);
+        let states = counts(batch.states.iter().map(|state| state.state));
+        let calls = counts(batch.calls.iter().map(|call| call.event_type));
+        let mut totals = lock(&self.traces[index]);
+        totals.events.add(batch.events.types().iter().copied().zip(events));
+        totals.states.add(states);
+        totals.calls.add(calls);
+    }
+
+    fn count_other_rows(&self, batch: &Batch) {
+        let (mut names, mut hosts) = (Vec::new(), Vec::new());
+        let (mut places, mut span) = (HashSet::default(), None);
+        for fact in facts_of_no_trace(&self.contents, batch).map(|row| row.fact()) {
+            names.push((fact.kind, fact.name));
+            hosts.extend(fact.host);
+            places.extend(fact.rank.map(|rank| (rank, fact.thread)));
+            places.extend(fact.peer_rank.map(|rank| (rank, None)));
+            span = widened(span, fact.time_ns.map(|time| (time, time)));
+        }
+        let (names, hosts) = (counts(names), counts(hosts));
+        let mut totals = lock(&self.other);
+        totals.names.add(names.into_iter().map(|((kind, name), n)| ((kind, name.to_owned()), n)));
+        totals.hosts.add(hosts.into_iter().map(|(host, count)| (host.to_owned(), count)));
+        totals.places.extend(places);
+        totals.span = widened(totals.span, span);
+    }
+}
+
+impl Writer for InfoCollector {
+    fn encode(&self, batch: &Batch, _: Turn) -> Result<Append<'_>> {
+        if let Some(index) = trace_index(&self.contents, batch) {
+            self.count_trace_rows(index, batch);
+        }
+        self.count_other_rows(batch);
+        let rows = batch.row_counts();
+        Ok(Box::new(move || {
+            lock(&self.rows).iter_mut().zip(rows).for_each(|(total, count)| *total += count);
+            Ok(())
+        }))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Warnings> {
+        Ok(Warnings::default())
+    }
+}
+
+fn counts<K: Eq + Hash>(keys: impl IntoIterator<Item = K>) -> HashMap<K, u64> {
+    let mut counts = HashMap::default();
+    keys.into_iter().for_each(|key| *counts.entry(key).or_default() += 1);
+    counts
+}
+
+fn widened(one: Option<(i64, i64)>, other: Option<(i64, i64)>) -> Option<(i64, i64)> {
+    one.into_iter().chain(other).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+#[derive(Default)]
+struct TraceCounts {
+    states: Tally<i64>,
+    events: Tally<i64>,
+    calls: Tally<i64>,
+}
+
+impl TraceCounts {
+    fn report(self, trace: &Trace) -> TraceInfo {
+        let (events, calls) = (self.events.counts(), self.calls.counts());
+        let state = |(&value, &rows)| StateInfo {
+            value,
+            name: trace.labels.state_name(value).into_owned(),
+            rows,
+        };
+        let event_type = |&event_type: &i64| TypeInfo {
+            event_type,
+            name: trace.labels.type_name(event_type).into_owned(),
+            events: events.get(&event_type).copied().unwrap_or(0),
+            calls: calls.get(&event_type).copied().unwrap_or(0),
+        };
+        // A table may hold the calls of a type without its events.
+        let only_calls = calls.keys().filter(|_| self.events.is_complete());
+        let types = BTreeSet::from_iter(events.keys().chain(only_calls));
+        TraceInfo {
+            source: trace.source.clone(),
+            date: trace.date.clone(),
+            duration_ns: trace.duration_ns,
+            applications: trace.topology.app_count() as u64,
+            ranks: trace.topology.tasks().len() as u64,
+            threads: trace.topology.thread_count() as u64,
+            nodes: trace.topology.node_cpus.len() as u64,
+            hosts: trace.hosts.iter().filter(|host| !host.is_empty()).cloned().collect(),
+            states: self.states.counts().iter().map(state).collect(),
+            event_types: types.into_iter().map(event_type).collect(),
+            complete: [&self.states, &self.events, &self.calls].into_iter().all(Tally::is_complete),
+        }
+    }
+}
+
+#[derive(Default)]
+struct OtherCounts {
+    names: Tally<(Kind, String)>,
+    hosts: Tally<String>,
+    /// Ranks, with their threads where rows name them.
+    places: HashSet<(i32, Option<i32>)>,
+    span: Option<(i64, i64)>,
+}
+
+impl OtherCounts {
+    fn report(self) -> Option<OtherInfo> {
+        let ranks = HashSet::from_iter(self.places.iter().map(|(rank, _)| *rank));
+        let name = |((kind, name), &rows): (&(Kind, String), _)| NameInfo {
+            kind: kind.name(),
+            name: name.clone(),
+            rows,
+        };
+        (!self.names.counts().is_empty()).then(|| OtherInfo {
+            first_ns: self.span.map(|span| span.0),
+            last_ns: self.span.map(|span| span.1),
+            ranks: ranks.len() as u64,
+            rank_list: rank_list(ranks),
+            threads: self.places.iter().filter(|(_, thread)| thread.is_some()).count() as u64,
+            hosts: self.hosts.counts().keys().cloned().collect(),
+            names: self.names.counts().iter().map(name).collect(),
+            complete: self.names.is_complete() && self.hosts.is_complete(),
+        })
+    }
+}

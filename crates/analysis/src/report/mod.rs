@@ -1,0 +1,53 @@
+//! What `info` and `summary` share.
+
+mod tally;
+mod text;
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+pub(crate) use tally::Tally;
+pub(crate) use text::{Table, counted, fit, json, listed, write_oddities};
+use tracecvt_model::{Batch, Column, Contents, FactRow, Ranges, Warnings};
+
+/// Something that the readers found odd, and kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub(crate) struct Oddity {
+    /// What is odd.
+    what: String,
+    /// How often; null for a plain note.
+    count: Option<u64>,
+}
+
+/// The readers' warnings, sorted: their order of appearance depends on the input's format.
+pub(crate) fn oddities(warnings: &Warnings) -> Vec<Oddity> {
+    let oddity = |(what, count): (&str, u64)| Oddity {
+        what: what.to_owned(),
+        count: (count > 0).then_some(count),
+    };
+    Vec::from_iter(warnings.counts().map(oddity).collect::<BTreeSet<_>>())
+}
+
+/// The place of a batch's trace in `contents`.
+pub(crate) fn trace_index(contents: &Contents, batch: &Batch) -> Option<usize> {
+    contents.index_of(batch.trace.as_ref()?)
+}
+
+/// The rows of a batch that come from a log, a pvar dump or a lone `.pcf`.
+pub(crate) fn facts_of_no_trace<'a>(
+    contents: &'a Contents,
+    batch: &'a Batch,
+) -> impl Iterator<Item = FactRow<'a>> {
+    let of_a_trace = |row: &FactRow<'_>| match row.text(Column::Source) {
+        _ if contents.traces_only => true,
+        Some(source) => contents.traces.iter().any(|trace| trace.source == source),
+        None => batch.trace.is_some(),
+    };
+    batch.facts.rows().filter(move |row| !of_a_trace(row))
+}
+
+/// Ranks as `--ranks` takes them: `0-3,8`.
+pub(crate) fn rank_list(ranks: impl IntoIterator<Item = i32>) -> String {
+    ranks.into_iter().map(i64::from).collect::<Ranges>().to_string()
+}

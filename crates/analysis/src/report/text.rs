@@ -1,0 +1,104 @@
+//! Reports as text that cannot drive a terminal.
+
+use std::fmt::{self, Write};
+
+use serde::Serialize;
+use tracecvt_model::{format_count, printable};
+
+use super::Oddity;
+
+const CELL_WIDTH: usize = 48;
+
+/// Aligned columns under an indent.
+pub(crate) struct Table {
+    /// `l` or `r` for each column.
+    alignments: Vec<char>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub(crate) fn new(alignments: &str) -> Self {
+        Table { alignments: alignments.chars().collect(), rows: Vec::new() }
+    }
+
+    /// Adds a row, whose long cells are shortened.
+    pub(crate) fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
+        self.rows.push(cells.into_iter().map(|cell| fit(cell.as_ref(), CELL_WIDTH)).collect());
+    }
+
+    /// Adds a row of a name and a text that is shown whole.
+    pub(crate) fn field(&mut self, name: &str, text: impl AsRef<str>) {
+        self.rows.push(vec![fit(name, CELL_WIDTH), printable(text.as_ref()).into_owned()]);
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width_of = |column| {
+            let cells = self.rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell: &String| cell.chars().count()).max().unwrap_or(0)
+        };
+        let widths = Vec::from_iter((0..self.alignments.len()).map(width_of));
+        for row in &self.rows {
+            let mut line = String::new();
+            for ((cell, width), alignment) in row.iter().zip(&widths).zip(&self.alignments) {
+                let padding = " ".repeat(width - cell.chars().count());
+                match alignment {
+                    'r' => write!(line, "  {padding}{cell}")?,
+                    _ => write!(line, "  {cell}{padding}")?,
+                }
+            }
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// `text`, printable and at most `width` characters long.
+pub(crate) fn fit(text: &str, width: usize) -> String {
+    let text = printable(text);
+    match text.chars().nth(width) {
+        Some(_) => text.chars().take(width - 1).chain(['…']).collect(),
+        None => text.into_owned(),
+    }
+}
+
+/// `1 rank`, `4,096 ranks`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", format_count(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first few of `names`, and how many more there are.
+pub(crate) fn listed<T: AsRef<str>>(names: &[T]) -> String {
+    const SHOWN: usize = 4;
+    let shown = names.iter().take(SHOWN).map(|name| fit(name.as_ref(), CELL_WIDTH));
+    let shown = Vec::from_iter(shown).join(", ");
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {} more", format_count(more as u64)),
+    }
+}
+
+pub(crate) fn write_oddities(f: &mut fmt::Formatter<'_>, oddities: &[Oddity]) -> fmt::Result {
+    if !oddities.is_empty() {
+        writeln!(f, "\nOddities")?;
+    }
+    oddities.iter().try_for_each(|Oddity { what, count }| match count {
+        Some(count) => writeln!(f, "  {}: {}", printable(what), format_count(*count)),
+        None => writeln!(f, "  {}", printable(what)),
+    })
+}
+
+/// Indented JSON. It also escapes what JSON allows raw but a terminal would obey.
+pub(crate) fn json(report: &impl Serialize) -> String {
+    let text = serde_json::to_string_pretty(report).expect("reports have only text as map keys");
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c > '~' && !printable(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            safe.push_str(&format!("\\u{:04x}", c as u32));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}

@@ -1,0 +1,88 @@
+//! What the inputs say: efficiency, profile, traffic and failures, in one pass.
+
+mod efficiency;
+mod marks;
+mod profile;
+mod screen;
+mod totals;
+mod traces;
+mod traffic;
+mod useful;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tracecvt_model::{
+    Append, Batch, Contents, Kind, Kinds, Result, Selection, Turn, Warnings, Writer,
+};
+
+use self::{
+    efficiency::Efficiency,
+    traces::{TraceSummary, Traces},
+};
+use crate::report::{self, Oddity, oddities, trace_index};
+
+/// What the inputs say.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Summary {
+    /// The POP metrics of the only trace; null if there is none, or more than one.
+    efficiency: Option<Efficiency>,
+    /// The traces, in input order.
+    traces: Vec<TraceSummary>,
+    /// What the readers found odd.
+    oddities: Vec<Oddity>,
+}
+
+impl Summary {
+    /// The report as JSON, with all control characters escaped.
+    pub fn to_json(&self) -> String {
+        report::json(self)
+    }
+}
+
+/// The writer that gathers a [`Summary`].
+pub struct SummaryCollector {
+    contents: Contents,
+    selection: Selection,
+    traces: Traces,
+}
+
+impl SummaryCollector {
+    /// A collector for batches to which `selection` has been applied. `contents` describes the
+    /// inputs before that.
+    pub fn new(contents: &Contents, selection: &Selection, temp_dir: &Path) -> Self {
+        SummaryCollector {
+            contents: contents.clone(),
+            selection: selection.clone(),
+            traces: Traces::new(contents, temp_dir),
+        }
+    }
+
+    /// The report on all batches so far, with the readers' `warnings`.
+    pub fn report(self, warnings: &Warnings) -> Result<Summary> {
+        let traces = self.traces.finish(&self.contents, &self.selection)?;
+        let efficiency = match traces.as_slice() {
+            [only] => Some(only.efficiency.clone()),
+            _ => None,
+        };
+        Ok(Summary { efficiency, traces, oddities: oddities(warnings) })
+    }
+}
+
+impl Writer for SummaryCollector {
+    fn kinds(&self) -> Kinds {
+        Kinds::ALL.without(Kind::Communicator).without(Kind::Raw)
+    }
+
+    fn encode(&self, batch: &Batch, _: Turn) -> Result<Append<'_>> {
+        match trace_index(&self.contents, batch) {
+            Some(index) => self.traces.add(index, &self.contents.traces[index], batch),
+            None => Ok(Box::new(|| Ok(()))),
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Result<Warnings> {
+        Ok(Warnings::default())
+    }
+}

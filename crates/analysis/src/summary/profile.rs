@@ -1,0 +1,155 @@
+//! The time in calls by type and name, and its spread over ranks.
+
+use std::{cmp::Reverse, path::Path, sync::Mutex};
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tracecvt_flow::{lock, unshare};
+use tracecvt_model::{Call, Contents, Result, Trace};
+
+use super::totals::{Key, Rank, Sum, Totals};
+
+const CALLS_LISTED: usize = 100;
+
+/// The calls of one type and name. Calls of different types overlap, so never add them up.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(super) struct CallTotal {
+    /// Their name.
+    pub(super) name: String,
+    /// Their event type.
+    #[serde(rename = "type")]
+    pub(super) event_type: i64,
+    /// The type's label.
+    pub(super) category: String,
+    /// How many there are, with the incomplete ones.
+    pub(super) calls: u64,
+    /// How many have no exit, and so add no time.
+    pub(super) incomplete: u64,
+    /// The sum of their durations. A call inside another of its name counts again.
+    pub(super) total_ns: i128,
+    /// The sum of their self times; null if a window cuts a call that has others inside it.
+    pub(super) self_ns: Option<i128>,
+    /// How many ranks made such a call.
+    pub(super) ranks: u64,
+    /// The first of those ranks with the least time in them.
+    pub(super) min: RankTime,
+    /// `total_ns` / `ranks`.
+    pub(super) mean_ns: f64,
+    /// The first of those ranks with the most time in them.
+    pub(super) max: RankTime,
+}
+
+/// A rank's time in some calls, over all its threads.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub(super) struct RankTime {
+    /// Its application.
+    pub(super) app: i32,
+    /// The rank.
+    pub(super) rank: i32,
+    /// The time.
+    pub(super) total_ns: i128,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Inner {
+    incomplete: u64,
+    self_ns: i128,
+    self_unknown: bool,
+}
+
+/// Gathers the calls of all traces.
+pub(super) struct Profile {
+    /// By trace, type and name. An entry's place is its group in `by_rank`.
+    names: Mutex<IndexMap<(usize, i64, String), Inner>>,
+    by_rank: Totals,
+}
+
+impl Profile {
+    pub(super) fn new(temp_dir: &Path) -> Self {
+        Profile { names: Mutex::default(), by_rank: Totals::new(temp_dir) }
+    }
+
+    pub(super) fn add(&self, index: usize, trace: &Trace, calls: &[Call]) -> Result<()> {
+        let mut name_of_value: HashMap<(i64, i128), usize> = HashMap::default();
+        let mut names: IndexMap<_, Inner> = IndexMap::new();
+        let mut sums: HashMap<(usize, Rank), Sum> = HashMap::default();
+        for call in calls {
+            let name = *name_of_value.entry((call.event_type, call.value)).or_insert_with(|| {
+                let name = trace.labels.call_name(call.event_type, call.value);
+                let entry = names.entry((call.event_type, name));
+                let place = entry.index();
+                entry.or_default();
+                place
+            });
+            let inner = &mut names[name];
+            inner.incomplete += u64::from(call.duration.is_none());
+            inner.self_ns += i128::from(call.self_ns.unwrap_or(0));
+            inner.self_unknown |= call.duration.is_some() && call.self_ns.is_none();
+            *sums.entry((name, (call.place.app, call.place.rank))).or_default() +=
+                Sum::of_one(call.duration.unwrap_or(0));
+        }
+        let mut all_names = lock(&self.names);
+        let groups = Vec::from_iter(names.into_iter().map(|((event_type, name), inner)| {
+            let entry = all_names.entry((index, event_type, name.into_owned()));
+            let group = entry.index();
+            let known = entry.or_default();
+            known.incomplete += inner.incomplete;
+            known.self_ns += inner.self_ns;
+            known.self_unknown |= inner.self_unknown;
+            group
+        }));
+        drop(all_names);
+        let key = |name: usize, rank| Key { group: groups[name], rank, ..Key::default() };
+        self.by_rank.add(sums.into_iter().map(|((name, rank), sum)| (key(name, rank), sum)))
+    }
+
+    /// For each trace, the calls that took the most time.
+    pub(super) fn finish(self, contents: &Contents) -> Result<Vec<Vec<CallTotal>>> {
+        let blank = |((index, event_type, name), inner): ((usize, _, _), Inner)| {
+            let total = CallTotal {
+                name,
+                event_type,
+                category: contents.traces[index].labels.type_name(event_type).into_owned(),
+                calls: 0,
+                incomplete: inner.incomplete,
+                total_ns: 0,
+                self_ns: (!inner.self_unknown).then_some(inner.self_ns),
+                ranks: 0,
+                min: RankTime::default(),
+                mean_ns: 0.0,
+                max: RankTime::default(),
+            };
+            (index, total)
+        };
+        let mut totals = Vec::from_iter(unshare(self.names).into_iter().map(blank));
+        self.by_rank.for_each(|key, sum| totals[key.group].1.add_rank(key.rank, sum))?;
+        totals.sort_by_cached_key(|(_, total)| {
+            (Reverse(total.total_ns), total.event_type, total.name.clone())
+        });
+        let mut traces = vec![Vec::new(); contents.traces.len()];
+        for (index, total) in totals {
+            if traces[index].len() < CALLS_LISTED {
+                traces[index].push(total);
+            }
+        }
+        Ok(traces)
+    }
+}
+
+impl CallTotal {
+    fn add_rank(&mut self, (app, rank): Rank, sum: Sum) {
+        let time = RankTime { app, rank, total_ns: sum.amount };
+        if self.ranks == 0 || time.total_ns < self.min.total_ns {
+            self.min = time;
+        }
+        if self.ranks == 0 || time.total_ns > self.max.total_ns {
+            self.max = time;
+        }
+        self.ranks += 1;
+        self.calls += sum.count as u64;
+        self.total_ns += sum.amount;
+        self.mean_ns = self.total_ns as f64 / self.ranks as f64;
+    }
+}

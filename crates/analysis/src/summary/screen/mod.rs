@@ -1,0 +1,46 @@
+//! [`Summary`] as text that fits a screen.
+
+mod trace;
+
+use std::fmt;
+
+use tracecvt_model::{format_bytes, format_count};
+
+use super::{Summary, traffic::Traffic};
+use crate::report::{Table, write_oddities};
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.traces.as_slice() {
+            [] => {}
+            [only] => trace::write_trace(f, only)?,
+            several => trace::write_scaling(f, several)?,
+        }
+        write_oddities(f, &self.oddities)
+    }
+}
+
+/// A count that may be too large or too odd for [`format_count`].
+fn wide_count(count: i128) -> String {
+    u64::try_from(count).map_or_else(|_| count.to_string(), format_count)
+}
+
+/// A rank, after its application where there are several.
+fn rank_name(app: i32, rank: i32, with_app: bool) -> String {
+    if with_app { format!("{app}.{rank}") } else { rank.to_string() }
+}
+
+fn pair_table(traffic: &Traffic, with_app: bool) -> Table {
+    const PAIRS_SHOWN: usize = 5;
+    let mut table = Table::new("rrrr");
+    table.row(["from", "to", "messages", "bytes"]);
+    for pair in traffic.heaviest_pairs.iter().take(PAIRS_SHOWN) {
+        table.row([
+            rank_name(pair.app, pair.rank, with_app),
+            rank_name(pair.peer_app, pair.peer_rank, with_app),
+            wide_count(pair.messages),
+            format_bytes(pair.bytes),
+        ]);
+    }
+    table
+}
