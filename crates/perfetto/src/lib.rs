@@ -1,7 +1,31 @@
 //! Writes Chrome trace JSON and Perfetto protobuf.
+//!
+//! Perfetto drops or mis-nests overlapping slices without a word, and a call's arguments lie in
+//! other rows than the call. So rows are first put in order of time, in two passes:
+//!
+//! 1. `intake` turns each batch into `record`s, spills them sorted, and notes in the `registry`
+//!    which threads and tracks exist.
+//! 2. `layout` numbers and names the tracks. For each file, the `sweep` gives every slice a track
+//!    on which it fits, and `painter`s draw stretches of records in parallel on a `canvas`, of
+//!    which `json` and `protobuf` are the two kinds.
+
+mod canvas;
+mod facts;
+mod intake;
+mod json;
+mod layout;
+mod names;
+mod painter;
+mod protobuf;
+mod record;
+mod registry;
+mod render;
+mod sweep;
+mod windows;
+mod writer;
 
 use tracecvt_flow::Target;
-use tracecvt_model::{Error, Result, Writer};
+use tracecvt_model::{Result, Writer};
 
 /// The form of the output file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +39,12 @@ pub enum Encoding {
 }
 
 /// A writer of one timeline, or of one per window of `split_every` nanoseconds.
-pub fn create(_: &Target, _: Encoding, _split_every: Option<i64>) -> Result<Box<dyn Writer>> {
-    Err(Error::usage("Perfetto output is not written yet"))
+///
+/// The files are created when the writer finishes, one at a time.
+pub fn create(
+    target: &Target,
+    encoding: Encoding,
+    split_every: Option<i64>,
+) -> Result<Box<dyn Writer>> {
+    Ok(Box::new(writer::TimelineWriter::new(target, encoding, split_every)?))
 }

@@ -1,0 +1,130 @@
+//! What the two formats can both express.
+
+use crate::record::Integer;
+
+/// A string that the canvas has stored, valid until its bytes are taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Text(pub u32);
+
+/// Where a string is used. Protobuf interns each kind apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Name,
+    Category,
+    Key,
+    Value,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value {
+    Bool(bool),
+    Int(i64),
+    /// Always finite.
+    Real(f64),
+    Text(Text),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arg {
+    pub key: Text,
+    pub value: Value,
+}
+
+/// A track of slices.
+#[derive(Clone, Copy)]
+pub(crate) struct Track {
+    pub pid: u32,
+    pub tid: u32,
+    /// Unique among slice tracks, and smaller than the tid.
+    pub number: u32,
+}
+
+/// The counters of one thread. The one in slot `n` has the number `number + n`.
+#[derive(Clone, Copy)]
+pub(crate) struct CounterGroup {
+    pub pid: u32,
+    pub number: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Amount {
+    Int(i64),
+    /// Always finite.
+    Real(f64),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    pub slot: u32,
+    /// The counter's name, as a [`Role::Key`].
+    pub name: Text,
+    pub amount: Amount,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    /// A slice that [`Canvas::end`] will end.
+    Open,
+    /// A slice up to this time, on a track where nothing nests.
+    Until(i64),
+    Instant,
+    /// An instant at which the arrow of this id starts.
+    FlowStart(u64),
+    /// An instant at which the arrow of this id ends. Draw it after its start.
+    FlowEnd(u64),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub track: Track,
+    /// Never negative.
+    pub time: i64,
+    pub shape: Shape,
+    pub name: Text,
+    pub category: Text,
+}
+
+/// Encodes a piece of a file. Pieces are joined in order, and share no strings.
+pub(crate) trait Canvas: Default {
+    /// The most readings that [`readings`](Self::readings) takes at once.
+    const MAX_READINGS: usize;
+
+    fn text(&mut self, role: Role, text: &str) -> Text;
+
+    /// Starts a file. The same piece must declare its first process, if it has any.
+    fn open_file(&mut self);
+    fn close_file(&mut self);
+
+    fn declare_process(&mut self, pid: u32, name: &str);
+    fn declare_track(&mut self, track: Track, name: &str);
+    fn declare_counter_group(&mut self, group: CounterGroup, name: &str);
+    fn declare_counter(&mut self, group: CounterGroup, slot: u32, name: &str);
+
+    fn mark(&mut self, mark: Mark, args: &[Arg]);
+    /// Ends the track's innermost open slice, and adds to its arguments.
+    fn end(&mut self, track: Track, time: i64, args: &[Arg]);
+    /// Sets some counters of one group, each at most once. The group's name is a [`Role::Key`].
+    fn readings(&mut self, group: CounterGroup, group_name: Text, time: i64, readings: &[Reading]);
+
+    /// Moves the piece into the empty `bytes`, and starts the next.
+    fn take_bytes(&mut self, bytes: &mut Vec<u8>);
+
+    fn string(&mut self, text: &str) -> Value {
+        Value::Text(self.text(Role::Value, text))
+    }
+
+    /// Perfetto reads 2^63 and more as negative, so those become text.
+    #[inline]
+    fn integer(&mut self, integer: Integer) -> Value {
+        if integer.above_i64 {
+            self.string(&integer.get().to_string())
+        } else {
+            Value::Int(integer.bits)
+        }
+    }
+
+    /// JSON has no NaN and no infinity, so those become text.
+    fn real(&mut self, real: f64) -> Value {
+        if real.is_finite() { Value::Real(real) } else { self.string(&real.to_string()) }
+    }
+}

@@ -1,0 +1,196 @@
+//! Chrome trace JSON, an event to a line.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use tracecvt_flow::gzip_member;
+
+use crate::canvas::{
+    Amount, Arg, Canvas, CounterGroup, Mark, Reading, Role, Shape, Text, Track, Value,
+};
+
+/// Stands for a backslash that ends a string, which Perfetto takes for an escaped quote.
+const FINAL_BACKSLASH: char = '\u{ff3c}';
+
+#[derive(Default)]
+pub(crate) struct Json<const GZIP: bool> {
+    out: Vec<u8>,
+    is_first_event: bool,
+    ids: HashMap<Box<str>, Text>,
+    /// Where each text lies in `quoted`.
+    spans: Vec<Range<usize>>,
+    quoted: Vec<u8>,
+}
+
+fn put_quoted(out: &mut Vec<u8>, text: &str) {
+    match text.strip_suffix('\\') {
+        Some(rest) => serde_json::to_writer(out, &format!("{rest}{FINAL_BACKSLASH}")),
+        None => serde_json::to_writer(out, text),
+    }
+    .expect("writing to memory cannot fail");
+}
+
+impl<const GZIP: bool> Json<GZIP> {
+    #[inline]
+    fn put(&mut self, literal: &str) {
+        self.out.extend_from_slice(literal.as_bytes());
+    }
+
+    #[inline]
+    fn put_int(&mut self, before: &str, number: impl itoa::Integer) {
+        self.put(before);
+        self.put(itoa::Buffer::new().format(number));
+    }
+
+    #[inline]
+    fn put_text(&mut self, before: &str, text: Text) {
+        self.put(before);
+        self.out.extend_from_slice(&self.quoted[self.spans[text.0 as usize].clone()]);
+    }
+
+    #[inline]
+    fn put_microseconds(&mut self, before: &str, ns: i64) {
+        self.put_int(before, ns / 1000);
+        let digit = |unit: i64| b'0' + (ns / unit % 10) as u8;
+        self.out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+    }
+
+    /// `phase` may bring further fields with it.
+    #[inline]
+    fn start_event(&mut self, phase: &str, pid: u32) {
+        if !std::mem::take(&mut self.is_first_event) {
+            self.put(",");
+        }
+        self.put("\n{\"ph\":");
+        self.put(phase);
+        self.put_int(r#","pid":"#, pid);
+    }
+
+    #[inline]
+    fn start_on_track(&mut self, phase: &str, track: Track, time: i64) {
+        self.start_event(phase, track.pid);
+        self.put_int(r#","tid":"#, track.tid);
+        self.put_microseconds(r#","ts":"#, time);
+    }
+
+    fn end_event(&mut self, args: impl Iterator<Item = Arg>) {
+        let mut has_args = false;
+        for Arg { key, value } in args {
+            if std::mem::replace(&mut has_args, true) {
+                self.put_text(",", key);
+            } else {
+                self.put_text(r#","args":{"#, key);
+            }
+            match value {
+                Value::Bool(truth) => self.put(if truth { ":true" } else { ":false" }),
+                Value::Int(number) => self.put_int(":", number),
+                Value::Real(real) => {
+                    self.put(":");
+                    serde_json::to_writer(&mut self.out, &real)
+                        .expect("writing to memory cannot fail");
+                }
+                Value::Text(text) => self.put_text(":", text),
+            }
+        }
+        self.put(if has_args { "}}" } else { "}" });
+    }
+
+    fn end_with_name(&mut self, name: &str) {
+        self.put(r#","args":{"name":"#);
+        put_quoted(&mut self.out, name);
+        self.put("}}");
+    }
+}
+
+impl<const GZIP: bool> Canvas for Json<GZIP> {
+    const MAX_READINGS: usize = 32;
+
+    fn text(&mut self, _: Role, text: &str) -> Text {
+        if let Some(&id) = self.ids.get(text) {
+            return id;
+        }
+        let (id, start) = (Text(self.spans.len() as u32), self.quoted.len());
+        put_quoted(&mut self.quoted, text);
+        self.spans.push(start..self.quoted.len());
+        self.ids.insert(text.into(), id);
+        id
+    }
+
+    fn open_file(&mut self) {
+        self.put(r#"{"traceEvents":["#);
+        self.is_first_event = true;
+    }
+
+    fn close_file(&mut self) {
+        self.put("\n]}\n");
+    }
+
+    fn declare_process(&mut self, pid: u32, name: &str) {
+        self.start_event(r#""M","name":"process_name""#, pid);
+        self.end_with_name(name);
+    }
+
+    fn declare_track(&mut self, track: Track, name: &str) {
+        self.start_event(r#""M","name":"thread_name""#, track.pid);
+        self.put_int(r#","tid":"#, track.tid);
+        self.end_with_name(name);
+    }
+
+    // Each reading names its counter, so there is nothing to declare.
+    fn declare_counter_group(&mut self, _: CounterGroup, _: &str) {}
+    fn declare_counter(&mut self, _: CounterGroup, _: u32, _: &str) {}
+
+    fn mark(&mut self, mark: Mark, args: &[Arg]) {
+        let Mark { track, time, shape, name, category } = mark;
+        match shape {
+            Shape::Open => self.start_on_track(r#""B""#, track, time),
+            Shape::Until(end) => {
+                self.start_on_track(r#""X""#, track, time);
+                self.put_microseconds(r#","dur":"#, end - time);
+            }
+            _ => self.start_on_track(r#""i","s":"t""#, track, time),
+        }
+        self.put_text(r#","name":"#, name);
+        self.put_text(r#","cat":"#, category);
+        self.end_event(args.iter().copied());
+        let (phase, id) = match shape {
+            Shape::FlowStart(id) => (r#""s""#, id),
+            Shape::FlowEnd(id) => (r#""f","bp":"e""#, id),
+            _ => return,
+        };
+        self.start_on_track(phase, track, time);
+        self.put_int(r#","name":"message","cat":"message","id":"#, id);
+        self.put("}");
+    }
+
+    fn end(&mut self, track: Track, time: i64, args: &[Arg]) {
+        self.start_on_track(r#""E""#, track, time);
+        self.end_event(args.iter().copied());
+    }
+
+    fn readings(&mut self, group: CounterGroup, group_name: Text, time: i64, readings: &[Reading]) {
+        self.start_event(r#""C""#, group.pid);
+        self.put_microseconds(r#","ts":"#, time);
+        self.put_text(r#","name":"#, group_name);
+        self.end_event(readings.iter().map(|reading| Arg {
+            key: reading.name,
+            value: match reading.amount {
+                Amount::Int(number) => Value::Int(number),
+                Amount::Real(real) => Value::Real(real),
+            },
+        }));
+    }
+
+    fn take_bytes(&mut self, bytes: &mut Vec<u8>) {
+        if !GZIP {
+            std::mem::swap(bytes, &mut self.out);
+        } else if !self.out.is_empty() {
+            *bytes = gzip_member(&self.out);
+            self.out.clear();
+        }
+        self.is_first_event = false;
+        self.ids.clear();
+        self.spans.clear();
+        self.quoted.clear();
+    }
+}

@@ -1,0 +1,57 @@
+//! Matches the events of one thread at one time with the calls that begin or end there.
+
+use crate::{record::Integer, registry::TypeId};
+
+/// A call's enter or exit. The events recorded with it become the call's arguments.
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    /// The call's index among those of the moment, ending ones first.
+    pub call: usize,
+    pub is_exit: bool,
+}
+
+struct Awaited {
+    event: (TypeId, Integer),
+    edge: Edge,
+    /// On the first entry for an event: how many of them have found theirs.
+    taken: usize,
+}
+
+/// The edges of a moment, by the event that stands for each.
+#[derive(Default)]
+pub(crate) struct Edges(Vec<Awaited>);
+
+impl Edges {
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub(crate) fn await_enter(&mut self, call: usize, event_type: TypeId, value: Integer) {
+        self.0.push(Awaited {
+            event: (event_type, value),
+            edge: Edge { call, is_exit: false },
+            taken: 0,
+        });
+    }
+
+    pub(crate) fn await_exit(&mut self, call: usize, event_type: TypeId) {
+        let event = (event_type, Integer::default());
+        self.0.push(Awaited { event, edge: Edge { call, is_exit: true }, taken: 0 });
+    }
+
+    /// Ends the awaiting, so that edges can be taken.
+    pub(crate) fn seal(&mut self) {
+        self.0.sort_by_key(|awaited| awaited.event);
+    }
+
+    /// The next edge that this event stands for, if any is left.
+    #[inline]
+    pub(crate) fn take(&mut self, event_type: TypeId, value: Integer) -> Option<Edge> {
+        let event = (event_type, value);
+        let first = self.0.partition_point(|awaited| awaited.event < event);
+        let next =
+            self.0.get(first + self.0.get(first)?.taken).filter(|next| next.event == event)?.edge;
+        self.0[first].taken += 1;
+        Some(next)
+    }
+}

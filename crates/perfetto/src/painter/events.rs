@@ -1,0 +1,141 @@
+//! Draws a moment's events: as counter readings, as arguments of its calls, or as instants.
+
+use super::{
+    Painter,
+    edges::Edge,
+    texts::{Key, TypeText},
+};
+use crate::{
+    canvas::{Amount, Arg, Canvas, Reading, Shape, Value},
+    record::{Integer, Record, Row, take_pair},
+    registry::{Subject, ThreadId, TypeId},
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Event {
+    time: i64,
+    event_type: TypeId,
+    value: Integer,
+    /// The enter or exit that this event is.
+    edge: Option<Edge>,
+}
+
+impl<C: Canvas> Painter<'_, C> {
+    /// Draws the events among a moment's records, and adds to `call_args`.
+    ///
+    /// An event belongs to the last enter or exit before it, or else to the first after it.
+    pub(super) fn events(&mut self, thread: ThreadId, records: &[Record]) {
+        let mut events = std::mem::take(&mut self.events);
+        self.match_events(records, &mut events);
+        let mut current = events.iter().find_map(|event| event.edge);
+        let forms_calls = |event: &Event| self.layout.event_type(event.event_type).role.forms_calls;
+        // What was recorded with a call that the selection dropped goes with it.
+        let is_hidden = self.layout.hides_lone_call_events
+            && current.is_none()
+            && events.iter().any(forms_calls);
+        self.edge_serial += 1;
+        for &event in &events {
+            if event.edge.is_some() {
+                current = event.edge;
+                continue;
+            }
+            let role = self.layout.event_type(event.event_type).role;
+            let is_argument = !role.forms_calls
+                && current.is_some_and(|edge| self.add_argument(thread, event, edge));
+            let is_exact_reading = role.counter.is_some() && event.value.fits_a_double();
+            if let Some(counter) = role.counter {
+                self.add_reading(thread, event, self.layout.counter_slot(counter));
+            }
+            let is_dropped = is_hidden || (role.forms_calls && self.layout.hides_lone_call_events);
+            if !(is_argument || is_exact_reading || is_dropped) {
+                self.instant(thread, event);
+            }
+        }
+        self.flush_readings(thread, records[0].time);
+        self.events = events;
+    }
+
+    fn match_events(&mut self, records: &[Record], events: &mut Vec<Event>) {
+        events.clear();
+        for record in records {
+            let Row::Events { pairs, .. } = &record.row else { continue };
+            let mut rest = &pairs[..];
+            while !rest.is_empty() {
+                let (event_type, value) = take_pair(&mut rest);
+                let is_counter = self.layout.event_type(event_type).role.counter.is_some();
+                let edge = if is_counter { None } else { self.edges.take(event_type, value) };
+                events.push(Event { time: record.time, event_type, value, edge });
+            }
+        }
+    }
+
+    /// The value, scaled where the type has a precision and a double keeps all its digits.
+    #[inline]
+    fn number(&mut self, event: Event) -> Value {
+        let declared = self.layout.event_type(event.event_type).declared;
+        match declared
+            .filter(|_| event.value.fits_a_double())
+            .and_then(|known| known.real(event.value.get()))
+        {
+            Some(real) => self.texts.canvas.real(real),
+            None => self.texts.canvas.integer(event.value),
+        }
+    }
+
+    /// Refuses a type that the edge already has, since Perfetto would keep only one of the two.
+    #[inline]
+    fn add_argument(&mut self, thread: ThreadId, event: Event, edge: Edge) -> bool {
+        let stamp = (self.edge_serial, 2 * edge.call + usize::from(edge.is_exit));
+        if std::mem::replace(&mut self.last_edge_of_type[event.event_type as usize], stamp) == stamp
+        {
+            return false;
+        }
+        let which = match self.layout.event_type(event.event_type).role.counter {
+            _ if edge.is_exit => TypeText::KeyAtExit,
+            Some(_) => TypeText::KeyAtEnter,
+            None => TypeText::Key,
+        };
+        let key = self.texts.of_type(thread, event.event_type, which);
+        let value =
+            self.texts.label(event.event_type, event.value).unwrap_or_else(|| self.number(event));
+        self.call_args[edge.call].push(Arg { key, value });
+        true
+    }
+
+    #[inline]
+    fn add_reading(&mut self, thread: ThreadId, event: Event, slot: u32) {
+        if self.readings.len() == C::MAX_READINGS
+            || self.readings.iter().any(|reading| reading.slot == slot)
+        {
+            self.flush_readings(thread, event.time);
+        }
+        let declared = self.layout.event_type(event.event_type).declared;
+        let amount = match declared.and_then(|known| known.real(event.value.get())) {
+            Some(real) if real.is_finite() => Amount::Real(real),
+            _ if event.value.above_i64 => Amount::Real(event.value.bits as u64 as f64),
+            _ => Amount::Int(event.value.bits),
+        };
+        let name = self.texts.of_type(thread, event.event_type, TypeText::Key);
+        self.readings.push(Reading { slot, name, amount });
+    }
+
+    pub(super) fn flush_readings(&mut self, thread: ThreadId, time: i64) {
+        if !self.readings.is_empty() {
+            let (group, name) =
+                (self.layout.counter_group(thread), self.texts.counter_group(thread));
+            self.texts.canvas.readings(group, name, time.max(0), &self.readings);
+            self.readings.clear();
+        }
+    }
+
+    fn instant(&mut self, thread: ThreadId, event: Event) {
+        let value = self.number(event);
+        self.arg(Key::Value, value);
+        if let Some(label) = self.texts.label(event.event_type, event.value) {
+            self.arg(Key::Label, label);
+        }
+        let name = self.texts.of_type(thread, event.event_type, TypeText::EventName);
+        let track = self.layout.track_number(thread, Subject::EVENTS);
+        self.mark(thread, track, event.time, Shape::Instant, (name, self.words.event));
+    }
+}

@@ -1,0 +1,288 @@
+//! Draws a stretch of records on a canvas, a moment at a time.
+
+mod edges;
+mod events;
+mod texts;
+
+use tracecvt_flow::Spill;
+use tracecvt_model::Kind;
+
+pub(crate) use self::texts::OWN_KEYS;
+use self::{
+    edges::Edges,
+    events::Event,
+    texts::{Key, Texts, TypeText},
+};
+use crate::{
+    canvas::{Amount, Arg, Canvas, Mark, Reading, Role, Shape, Text, Value},
+    facts,
+    layout::Layout,
+    record::{CallRow, Ends, FactRow, MessageRow, Record, Row},
+    registry::{Subject, ThreadId},
+    sweep::{Exit, Stretch},
+    windows::Window,
+};
+
+/// Returns the number of slices drawn, instants included.
+pub(crate) fn paint(
+    stretch: &Stretch,
+    layout: &Layout<'_>,
+    window: Window,
+    canvas: &mut impl Canvas,
+) -> u64 {
+    for spare in &stretch.spare_tracks {
+        let name =
+            layout.names.track(layout.thread(spare.thread).owner, layout.subject(spare.subject));
+        canvas.declare_track(
+            layout.track(spare.thread, spare.number),
+            &format!("{name} (overlap {})", spare.ordinal),
+        );
+    }
+    let mut painter = Painter::new(layout, window, canvas, stretch.first_flow);
+    let mut exits = stretch.exits.as_slice();
+    for records in stretch.records.chunk_by(|one, other| one.key() == other.key()) {
+        let now = records[0].key();
+        while let [exit, later @ ..] = exits
+            && exit.moment < now
+        {
+            painter.exit(exit, None);
+            exits = later;
+        }
+        let (ending, later) =
+            exits.split_at(exits.iter().take_while(|exit| exit.moment == now).count());
+        painter.moment(ending, records);
+        exits = later;
+    }
+    exits.iter().for_each(|exit| painter.exit(exit, None));
+    painter.slices
+}
+
+/// The names and categories that no label gives.
+struct Words {
+    state: Text,
+    event: Text,
+    message: Text,
+    send: Text,
+    receive: Text,
+}
+
+struct Painter<'a, C> {
+    layout: &'a Layout<'a>,
+    window: Window,
+    texts: Texts<'a, C>,
+    words: Words,
+    next_flow: u64,
+    slices: u64,
+    /// The arguments of the next mark.
+    args: Vec<Arg>,
+    /// The arguments that events give to each call of the moment, ending ones first.
+    call_args: Vec<Vec<Arg>>,
+    edges: Edges,
+    events: Vec<Event>,
+    readings: Vec<Reading>,
+    /// Counts the moments, and with an edge's index tells which edge last took each type.
+    edge_serial: u64,
+    last_edge_of_type: Vec<(u64, usize)>,
+}
+
+impl<'a, C: Canvas> Painter<'a, C> {
+    fn new(layout: &'a Layout<'a>, window: Window, canvas: &'a mut C, next_flow: u64) -> Self {
+        let [state, event, message] = [Kind::State, Kind::Event, Kind::Message]
+            .map(|kind| canvas.text(Role::Category, kind.name()));
+        let [send, receive] = ["send", "receive"].map(|name| canvas.text(Role::Name, name));
+        Painter {
+            layout,
+            window,
+            texts: Texts::new(layout, canvas),
+            words: Words { state, event, message, send, receive },
+            next_flow,
+            slices: 0,
+            args: Vec::new(),
+            call_args: Vec::new(),
+            edges: Edges::default(),
+            events: Vec::new(),
+            readings: Vec::new(),
+            edge_serial: 0,
+            last_edge_of_type: vec![(0, 0); layout.type_count()],
+        }
+    }
+
+    fn moment(&mut self, exits: &[Exit], records: &[Record]) {
+        self.edges.clear();
+        for (index, exit) in exits.iter().enumerate() {
+            exit.event_type
+                .into_iter()
+                .for_each(|event_type| self.edges.await_exit(index, event_type));
+        }
+        let mut calls = exits.len();
+        for record in records {
+            let Row::Call(call) = &record.row else { continue };
+            self.edges.await_enter(calls, call.event_type, call.value);
+            if call.end <= record.time.max(0) && !call.incomplete {
+                self.edges.await_exit(calls, call.event_type);
+            }
+            calls += 1;
+        }
+        self.edges.seal();
+        if self.call_args.len() < calls {
+            self.call_args.resize_with(calls, Vec::new);
+        }
+        self.events(records[0].thread, records);
+
+        exits.iter().enumerate().for_each(|(index, exit)| self.exit(exit, Some(index)));
+        let mut index = exits.len();
+        for record in records {
+            match &record.row {
+                &Row::State { end, state } => {
+                    let shape = self.span(record.time, end).map_or(Shape::Instant, Shape::Until);
+                    let name = self.texts.state(record.thread, state);
+                    self.mark(
+                        record.thread,
+                        record.track,
+                        record.time,
+                        shape,
+                        (name, self.words.state),
+                    );
+                }
+                Row::Call(call) => {
+                    self.call(record, call, index);
+                    index += 1;
+                }
+                Row::Message(message) => self.message(record, message),
+                Row::Fact(fact) => self.fact(record, fact),
+                Row::Events { .. } => {}
+            }
+        }
+    }
+
+    fn arg(&mut self, key: Key, value: Value) {
+        self.args.push(Arg { key: self.texts.key(key), value });
+    }
+
+    /// Where a slice is drawn to, if it has a length. An end that is drawn elsewhere is noted.
+    fn span(&mut self, begin: i64, end: i64) -> Option<i64> {
+        let (drawn_begin, drawn_end) = self.window.clip(begin, end);
+        if drawn_end != end {
+            self.arg(Key::EndNs, Value::Int(end));
+        }
+        (drawn_end > drawn_begin).then_some(drawn_end)
+    }
+
+    /// Draws a mark with the gathered arguments. A time that is drawn elsewhere is noted.
+    fn mark(
+        &mut self,
+        thread: ThreadId,
+        track: u32,
+        time: i64,
+        shape: Shape,
+        (name, category): (Text, Text),
+    ) {
+        if time < self.window.start {
+            self.arg(Key::TimeNs, Value::Int(time));
+        }
+        let (track, time) = (self.layout.track(thread, track), time.max(self.window.start));
+        self.texts.canvas.mark(Mark { track, time, shape, name, category }, &self.args);
+        self.args.clear();
+        self.slices += 1;
+    }
+
+    /// `index` is the call's in the moment, if its thread has records at that time.
+    fn exit(&mut self, exit: &Exit, index: Option<usize>) {
+        let (end, thread) = exit.moment;
+        let args = index.map_or(&mut self.args, |index| &mut self.call_args[index]);
+        self.texts.canvas.end(
+            self.layout.track(thread, exit.track),
+            self.window.clip(0, end).1,
+            args,
+        );
+        args.clear();
+    }
+
+    fn call(&mut self, record: &Record, call: &CallRow, index: usize) {
+        std::mem::swap(&mut self.args, &mut self.call_args[index]);
+        let (name, has_label) = self.texts.call(call.event_type, call.value);
+        if !has_label {
+            let value = self.texts.canvas.integer(call.value);
+            self.arg(Key::Value, value);
+        }
+        if !call.caller.is_empty() {
+            let caller = self.texts.canvas.string(str::from_utf8(&call.caller).unwrap_or_default());
+            self.arg(Key::Caller, caller);
+        }
+        if let Some(bytes) = call.bytes {
+            self.arg(Key::Bytes, Value::Int(bytes));
+        }
+        if call.incomplete {
+            self.arg(Key::Incomplete, Value::Bool(true));
+        }
+        let shape = self.span(record.time, call.end).map_or(Shape::Instant, |_| Shape::Open);
+        let category = self.texts.of_type(record.thread, call.event_type, TypeText::CallCategory);
+        self.mark(record.thread, record.track, record.time, shape, (name, category));
+    }
+
+    fn message(&mut self, record: &Record, message: &MessageRow) {
+        let (here, there) = ((record.time, record.thread), (message.peer_time, message.peer));
+        match message.ends {
+            Ends::Both => {
+                self.message_end(message, true, here, there, Shape::FlowStart(self.next_flow));
+                self.message_end(message, false, there, here, Shape::FlowEnd(self.next_flow));
+                self.next_flow += 1;
+            }
+            ends => {
+                self.arg(Key::PeerTimeNs, Value::Int(message.peer_time));
+                self.message_end(message, ends == Ends::Send, here, there, Shape::Instant);
+            }
+        }
+    }
+
+    fn message_end(
+        &mut self,
+        message: &MessageRow,
+        is_send: bool,
+        (time, thread): (i64, ThreadId),
+        (_, peer): (i64, ThreadId),
+        shape: Shape,
+    ) {
+        self.arg(Key::Bytes, Value::Int(message.bytes));
+        self.arg(Key::Tag, Value::Int(message.tag));
+        let peer = self.layout.thread(peer).owner;
+        let ((app, rank), peer_thread) = (peer.rank.unwrap_or_default(), peer.thread.unwrap_or(0));
+        self.arg(Key::PeerRank, Value::Int(rank.into()));
+        for (key, number) in [(Key::PeerApp, app), (Key::PeerThread, peer_thread)] {
+            if number != 0 {
+                self.arg(key, Value::Int(number.into()));
+            }
+        }
+        let (name, key, posted) = match is_send {
+            true => (self.words.send, Key::LogicalSendNs, message.logical_send),
+            false => (self.words.receive, Key::LogicalRecvNs, message.logical_recv),
+        };
+        self.arg(key, Value::Int(posted));
+        let track = self.layout.track_number(thread, Subject::MESSAGES);
+        self.mark(thread, track, time, shape, (name, self.words.message));
+    }
+
+    fn fact(&mut self, record: &Record, fact: &FactRow) {
+        let (layout, thread) = (self.layout, record.thread);
+        if let Some(subject) = fact.instant {
+            let texts = facts::unpack(&fact.cells, self.texts.canvas, &mut self.args);
+            self.mark(
+                thread,
+                layout.track_number(thread, subject),
+                record.time,
+                Shape::Instant,
+                texts,
+            );
+        }
+        if let Some((subject, value)) = fact.reading {
+            let name = layout.names.subject(layout.thread(thread).owner, layout.subject(subject));
+            let name = self.texts.canvas.text(Role::Key, &name);
+            self.readings.push(Reading {
+                slot: layout.counter_slot(subject),
+                name,
+                amount: Amount::Real(value),
+            });
+            self.flush_readings(thread, record.time);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Writes the files, one after the other and each in parallel.
+
+use std::{collections::VecDeque, io::Write, iter, path::PathBuf, sync::Mutex};
+
+use tracecvt_flow::{Sink, Slice, Spill, Target, lock, run_in_order, unshare};
+use tracecvt_model::{Result, Turn, Warnings, format_count};
+
+use crate::{
+    canvas::Canvas,
+    layout::Layout,
+    painter::paint,
+    record::Record,
+    sweep::{Carried, Stretch, Sweep},
+    windows::Window,
+};
+
+/// About what Perfetto can load in a browser.
+const BROWSER_SLICES: u64 = 10_000_000;
+const THREADS_PER_JOB: usize = 4 << 10;
+const ROWS_PER_JOB: usize = 32 << 10;
+
+/// Records that are next to each other in time.
+enum Part {
+    Spilled(Slice<Record>),
+    Loaded(Vec<Record>),
+}
+
+impl Part {
+    fn load(self) -> Result<Vec<Record>> {
+        match self {
+            Part::Loaded(records) => Ok(records),
+            Part::Spilled(slice) => {
+                let mut records = slice.load()?;
+                for moment in records.chunk_by_mut(|one, other| one.key() == other.key()) {
+                    moment.sort_by_key(Record::place_in_moment);
+                }
+                Ok(records)
+            }
+        }
+    }
+}
+
+pub(crate) fn render<C: Canvas>(
+    target: &Target,
+    layout: &Layout<'_>,
+    slices: Vec<Slice<Record>>,
+    files: &[(Window, PathBuf)],
+) -> Result<Warnings> {
+    let mut parts = VecDeque::from_iter(slices.into_iter().map(Part::Spilled));
+    let (mut carried, mut most_slices) = (Carried::default(), 0);
+    for (window, path) in files {
+        for records in std::mem::take(&mut carried.records).chunks(ROWS_PER_JOB).rev() {
+            parts.push_front(Part::Loaded(records.to_vec()));
+        }
+        let mut file =
+            File { layout, window: *window, sink: target.outputs.create(path)?, slices: 0 };
+        file.write_head::<C>()?;
+        let sweep =
+            file.write_records::<C>(&mut parts, Sweep::new(layout, *window, &mut carried))?;
+        file.write_tail::<C>(sweep)?;
+        most_slices = most_slices.max(file.slices);
+    }
+    if most_slices > BROWSER_SLICES {
+        carried.warnings.note(format!(
+            "{} has {} slices, and Perfetto in a browser loads about {}; --split-every, --start and --end, \
+             --ranks, --kinds or --min-duration give smaller files",
+            if files.len() > 1 { "the largest window" } else { "the timeline" },
+            format_count(most_slices),
+            format_count(BROWSER_SLICES),
+        ));
+    }
+    Ok(carried.warnings)
+}
+
+struct File<'a> {
+    layout: &'a Layout<'a>,
+    window: Window,
+    sink: Sink,
+    slices: u64,
+}
+
+impl File<'_> {
+    /// Draws each job on a canvas of its own, and writes them in order. `draw` counts its slices.
+    fn write_jobs<C: Canvas, J>(
+        &mut self,
+        mut next: impl FnMut() -> Option<J> + Send,
+        draw: impl Fn(&mut C, J, Turn) -> Result<u64> + Sync,
+    ) -> Result<()> {
+        // Fresh buffers of this size cost more in page faults than filling them does.
+        let buffers = Mutex::new(Vec::new());
+        run_in_order(
+            || Ok(next()),
+            |canvas: &mut C, job, turn| {
+                let slices = draw(canvas, job, turn)?;
+                let mut bytes = lock(&buffers).pop().unwrap_or_default();
+                canvas.take_bytes(&mut bytes);
+                Ok((bytes, slices))
+            },
+            |(mut bytes, slices): (Vec<u8>, u64)| {
+                self.slices += slices;
+                self.sink.write_all(&bytes)?;
+                bytes.clear();
+                lock(&buffers).push(bytes);
+                Ok(())
+            },
+        )
+    }
+
+    fn write_head<C: Canvas>(&mut self) -> Result<()> {
+        let (layout, threads) = (self.layout, self.layout.thread_count());
+        let mut starts = (0..threads.max(1)).step_by(THREADS_PER_JOB);
+        self.write_jobs(
+            || starts.next(),
+            |canvas: &mut C, start, _| {
+                if start == 0 {
+                    canvas.open_file();
+                }
+                layout.declare(start..threads.min(start + THREADS_PER_JOB), canvas);
+                Ok(0)
+            },
+        )
+    }
+
+    /// Writes the records of this window, and leaves the later ones in `parts`.
+    fn write_records<'s, C: Canvas>(
+        &mut self,
+        parts: &mut VecDeque<Part>,
+        sweep: Sweep<'s>,
+    ) -> Result<Sweep<'s>> {
+        let (layout, window) = (self.layout, self.window);
+        let (sweep, later) = (Mutex::new(sweep), Mutex::new(Vec::new()));
+        self.write_jobs(
+            || lock(&later).is_empty().then(|| parts.pop_front()).flatten(),
+            |canvas: &mut C, part, turn| {
+                let mut records = part.load()?;
+                let inside = records
+                    .partition_point(|record| window.end.is_none_or(|end| record.time < end));
+                let rest = records.split_off(inside);
+                let stretch = turn.run(|| {
+                    if !rest.is_empty() {
+                        lock(&later).push(rest);
+                    }
+                    lock(&sweep).advance(records)
+                })?;
+                Ok(paint(&stretch, layout, window, canvas))
+            },
+        )?;
+        unshare(later)
+            .into_iter()
+            .rev()
+            .for_each(|records| parts.push_front(Part::Loaded(records)));
+        Ok(unshare(sweep))
+    }
+
+    /// Ends the calls that are still open, and the file.
+    fn write_tail<C: Canvas>(&mut self, mut sweep: Sweep<'_>) -> Result<()> {
+        let (layout, window, mut is_closed) = (self.layout, self.window, false);
+        self.write_jobs(
+            || {
+                let exits = Vec::from_iter(iter::from_fn(|| sweep.next_exit()).take(ROWS_PER_JOB));
+                let is_last = exits.len() < ROWS_PER_JOB;
+                (!std::mem::replace(&mut is_closed, is_last)).then_some((exits, is_last))
+            },
+            |canvas: &mut C, (exits, is_last), _| {
+                let slices =
+                    paint(&Stretch { exits, ..Stretch::default() }, layout, window, canvas);
+                if is_last {
+                    canvas.close_file();
+                }
+                Ok(slices)
+            },
+        )?;
+        Ok(self.sink.flush()?)
+    }
+}

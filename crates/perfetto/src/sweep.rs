@@ -1,0 +1,237 @@
+//! The one step that sees all records in order: it finds each slice a track on which it nests.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use foldhash::HashMap;
+use tracecvt_model::{Result, Warnings};
+
+use crate::{
+    layout::{Layout, MAX_TRACKS, too_many_tracks},
+    record::{Ends, Moment, Record, Row},
+    registry::{Subject, SubjectId, ThreadId, TypeId},
+    windows::Window,
+};
+
+/// Perfetto drops slices that lie deeper than it can count, and says nothing.
+const MAX_DEPTH: u32 = 250;
+
+/// The end of a call that has a length.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Exit {
+    pub moment: Moment,
+    /// Of the calls that end together, the last one entered ends first.
+    entered: Reverse<u64>,
+    pub track: u32,
+    /// The type whose event ends it, if one does.
+    pub event_type: Option<TypeId>,
+    /// What the track's innermost end goes back to; none on a spare track.
+    outer_end: Option<i64>,
+}
+
+/// A track for slices that do not fit on their own.
+pub(crate) struct SpareTrack {
+    pub thread: ThreadId,
+    pub subject: SubjectId,
+    pub number: u32,
+    /// Its place among the subject's spare tracks, from 1.
+    pub ordinal: usize,
+}
+
+/// Records with all that is needed to draw them.
+#[derive(Default)]
+pub(crate) struct Stretch {
+    pub records: Vec<Record>,
+    /// In order, and none after the last record unless there is no record.
+    pub exits: Vec<Exit>,
+    pub spare_tracks: Vec<SpareTrack>,
+    pub first_flow: u64,
+}
+
+/// What is open on a track.
+#[derive(Clone, Copy, Default)]
+struct Stack {
+    innermost_end: i64,
+    depth: u32,
+}
+
+/// What outlasts a window.
+#[derive(Default)]
+pub(crate) struct Carried {
+    /// The states and calls that reach into the next window, in order.
+    pub records: Vec<Record>,
+    bytes_sent: HashMap<(ThreadId, SubjectId), f64>,
+    pub warnings: Warnings,
+}
+
+pub(crate) struct Sweep<'a> {
+    layout: &'a Layout<'a>,
+    window: Window,
+    carried: &'a mut Carried,
+    stacks: HashMap<u32, Stack>,
+    /// For a track, its spare tracks by the time at which they are free.
+    spares: HashMap<u32, BinaryHeap<Reverse<(i64, u32)>>>,
+    next_spare: u32,
+    open_calls: BinaryHeap<Reverse<Exit>>,
+    entered: u64,
+    flows: u64,
+}
+
+impl<'a> Sweep<'a> {
+    pub(crate) fn new(layout: &'a Layout<'a>, window: Window, carried: &'a mut Carried) -> Self {
+        Sweep {
+            layout,
+            window,
+            carried,
+            stacks: HashMap::default(),
+            spares: HashMap::default(),
+            next_spare: layout.first_spare_track(),
+            open_calls: BinaryHeap::new(),
+            entered: 0,
+            flows: 0,
+        }
+    }
+
+    /// Takes the window's next records.
+    pub(crate) fn advance(&mut self, mut records: Vec<Record>) -> Result<Stretch> {
+        let mut stretch = Stretch { first_flow: self.flows + 1, ..Stretch::default() };
+        for record in &mut records {
+            let now = (record.time.max(self.window.start), record.thread);
+            while self.open_calls.peek().is_some_and(|exit| exit.0.moment <= now) {
+                stretch.exits.extend(self.next_exit());
+            }
+            match &mut record.row {
+                &mut Row::State { end, .. } => self.place_state(record, end, &mut stretch)?,
+                Row::Call(call) => {
+                    let (end, event_type, incomplete) =
+                        (call.end, call.event_type, call.incomplete);
+                    self.place_call(record, end, event_type, incomplete, &mut stretch)?;
+                }
+                Row::Message(message) => self.flows += u64::from(message.ends == Ends::Both),
+                Row::Fact(fact) => {
+                    if let Some((subject, bytes)) = &mut fact.reading
+                        && matches!(self.layout.subject(*subject), Subject::BytesSent(_))
+                    {
+                        let total =
+                            self.carried.bytes_sent.entry((record.thread, *subject)).or_default();
+                        *total += *bytes;
+                        *bytes = *total;
+                    }
+                }
+                Row::Events { .. } => {}
+            }
+        }
+        Ok(Stretch { records, ..stretch })
+    }
+
+    /// Ends the innermost of the calls that end first.
+    pub(crate) fn next_exit(&mut self) -> Option<Exit> {
+        let Reverse(exit) = self.open_calls.pop()?;
+        if let Some(outer_end) = exit.outer_end {
+            let stack = self.stacks.entry(exit.track).or_default();
+            *stack = Stack { innermost_end: outer_end, depth: stack.depth - 1 };
+        }
+        Some(exit)
+    }
+
+    /// Gives the record its subject's own track, and returns whether it has a length.
+    fn start(&mut self, record: &mut Record, end: i64, subject: SubjectId) -> bool {
+        record.track = self.layout.track_number(record.thread, subject);
+        if self.window.end.is_some_and(|edge| end > edge) {
+            self.carried.records.push(record.clone());
+        }
+        end > record.time.max(self.window.start)
+    }
+
+    fn place_state(&mut self, record: &mut Record, end: i64, stretch: &mut Stretch) -> Result<()> {
+        if !self.start(record, end, Subject::STATES) {
+            return Ok(());
+        }
+        let busy_until = &mut self.stacks.entry(record.track).or_default().innermost_end;
+        if *busy_until <= record.time.max(self.window.start) {
+            *busy_until = end;
+            return Ok(());
+        }
+        self.move_aside(
+            record,
+            end,
+            Subject::STATES,
+            "states that overlap another, drawn on extra tracks",
+            stretch,
+        )
+    }
+
+    fn place_call(
+        &mut self,
+        record: &mut Record,
+        end: i64,
+        event_type: TypeId,
+        incomplete: bool,
+        stretch: &mut Stretch,
+    ) -> Result<()> {
+        let subject = self.layout.event_type(event_type).role.calls;
+        if !self.start(record, end, subject) {
+            return Ok(());
+        }
+        let stack = self.stacks.entry(record.track).or_default();
+        let outer = *stack;
+        let fits = outer.depth == 0 || (end <= outer.innermost_end && outer.depth < MAX_DEPTH);
+        if fits {
+            *stack = Stack { innermost_end: end, depth: outer.depth + 1 };
+        } else if outer.depth < MAX_DEPTH {
+            self.move_aside(
+                record,
+                end,
+                subject,
+                "calls that outlast the call they start in, drawn on extra tracks",
+                stretch,
+            )?;
+        } else {
+            self.move_aside(
+                record,
+                end,
+                subject,
+                "calls nested more than 250 deep, drawn on extra tracks",
+                stretch,
+            )?;
+        }
+        self.entered += 1;
+        self.open_calls.push(Reverse(Exit {
+            moment: (end, record.thread),
+            entered: Reverse(self.entered),
+            track: record.track,
+            event_type: (!incomplete).then_some(event_type),
+            outer_end: fits.then_some(outer.innermost_end),
+        }));
+        Ok(())
+    }
+
+    #[cold]
+    fn move_aside(
+        &mut self,
+        record: &mut Record,
+        end: i64,
+        subject: SubjectId,
+        warning: &str,
+        stretch: &mut Stretch,
+    ) -> Result<()> {
+        let begin = record.time.max(self.window.start);
+        let is_new = begin == record.time.max(0);
+        self.carried.warnings.count(warning, is_new.into());
+        let spares = self.spares.entry(record.track).or_default();
+        if let Some(&Reverse((free_at, number))) = spares.peek()
+            && free_at <= begin
+        {
+            spares.pop();
+            record.track = number;
+        } else if self.next_spare < MAX_TRACKS {
+            record.track = self.next_spare;
+            self.next_spare += 1;
+            let (thread, number, ordinal) = (record.thread, record.track, spares.len() + 1);
+            stretch.spare_tracks.push(SpareTrack { thread, subject, number, ordinal });
+        } else {
+            return Err(too_many_tracks());
+        }
+        spares.push(Reverse((end, record.track)));
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! Collects the batches, and in the end sorts them for the files.
+
+use std::sync::Mutex;
+
+use tracecvt_flow::{Run, Slice, Sorter, Spill, Target, lock, run_in_order, unshare};
+use tracecvt_model::{Append, Batch, Error, Kind, Kinds, Result, Turn, Warnings, Writer};
+
+use crate::{
+    Encoding,
+    intake::{Intake, Reach},
+    json::Json,
+    layout::Layout,
+    protobuf::Protobuf,
+    record::{Record, Row, Unclocked},
+    registry::{Registry, Subject},
+    render::render,
+    windows::Windows,
+};
+
+/// The distance between rows that have no clock.
+const ORDER_STEP_NS: i64 = 1000;
+/// JSON has microseconds in doubles.
+const EXACT_IN_JSON_NS: i64 = 1 << 51;
+
+pub(crate) struct TimelineWriter {
+    target: Target,
+    encoding: Encoding,
+    windows: Windows,
+    registry: Mutex<Registry>,
+    timed: Sorter<Record>,
+    /// Calls come in any order. Sorted apart, they spare all other rows a merge.
+    calls: Sorter<Record>,
+    unclocked: Sorter<Unclocked>,
+    collected: Mutex<Collected>,
+}
+
+#[derive(Default)]
+struct Collected {
+    timed: Vec<Run<Record>>,
+    calls: Vec<Run<Record>>,
+    unclocked: Vec<Run<Unclocked>>,
+    reach: Reach,
+    /// By trace: its header's duration, or its last row's end if that is later.
+    trace_ends: Vec<i64>,
+    has_definitions: bool,
+    warnings: Warnings,
+}
+
+impl TimelineWriter {
+    pub(crate) fn new(
+        target: &Target,
+        encoding: Encoding,
+        split_every: Option<i64>,
+    ) -> Result<Self> {
+        let trace_ends = target.contents.traces.iter().map(|trace| trace.duration_ns).collect();
+        Ok(TimelineWriter {
+            target: target.clone(),
+            encoding,
+            windows: Windows::new(target, split_every)?,
+            registry: Mutex::default(),
+            timed: Sorter::new(&target.temp_dir),
+            calls: Sorter::new(&target.temp_dir),
+            unclocked: Sorter::new(&target.temp_dir),
+            collected: Mutex::new(Collected { trace_ends, ..Collected::default() }),
+        })
+    }
+}
+
+impl Writer for TimelineWriter {
+    fn kinds(&self) -> Kinds {
+        Kinds::ALL.without(Kind::Raw).without(Kind::Communicator)
+    }
+
+    fn encode(&self, batch: &Batch, turn: Turn) -> Result<Append<'_>> {
+        let contents = &self.target.contents;
+        let index = batch.trace.as_ref().and_then(|trace| contents.index_of(trace));
+        let mut intake = Intake::new(&self.registry);
+        if let (Some(trace), Some(index)) = (&batch.trace, index) {
+            intake.add_trace_rows(batch, trace, index as u32, &self.windows);
+        }
+        let trace_end = intake.reach.end;
+        intake.add_facts(batch, contents, index.map(|index| index as u32));
+        intake.register(turn);
+
+        let timed = self.timed.spill(&mut intake.timed)?;
+        let calls = self.calls.spill(&mut intake.calls)?;
+        let unclocked = self.unclocked.spill(&mut intake.unclocked)?;
+        let has_definitions = batch.facts.rows().any(|row| row.kind() == Kind::Definition);
+        let Intake { reach, warnings, .. } = intake;
+        Ok(Box::new(move || {
+            let collected = &mut *lock(&self.collected);
+            collected.timed.push(timed);
+            collected.calls.push(calls);
+            collected.unclocked.push(unclocked);
+            collected.reach.extend(reach.start, reach.end);
+            if let Some(index) = index {
+                collected.trace_ends[index] = collected.trace_ends[index].max(trace_end);
+            }
+            collected.has_definitions |= has_definitions;
+            collected.warnings.merge(warnings);
+            Ok(())
+        }))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Warnings> {
+        let TimelineWriter { target, encoding, windows, timed, calls, unclocked, .. } = *self;
+        let (registry, collected) = (unshare(self.registry), unshare(self.collected));
+        if collected.has_definitions
+            && target.contents.traces.is_empty()
+            && !has_timeline(&registry)
+        {
+            return Err(Error::input(
+                "the input only defines names, and has no values to put on a timeline",
+            )
+            .with_hint(
+                "a catalogue converts to .parquet, or to a .pcf that declares each variable",
+            ));
+        }
+        let Collected { timed: mut runs, trace_ends, mut warnings, reach, .. } = collected;
+        let reach = Mutex::new(reach);
+
+        let last_selected = target.selection.end.unwrap_or(i64::MAX);
+        let end_open_calls = |mut records: Vec<Record>, _| {
+            for record in &mut records {
+                if let Row::Call(call) = &mut record.row
+                    && call.incomplete
+                {
+                    let trace = registry.owners[record.thread as usize].trace;
+                    call.end = trace_ends[trace as usize].min(last_selected).max(record.time);
+                    lock(&reach).extend(record.time, call.end);
+                }
+            }
+            records
+        };
+        move_sorted(calls.into_slices(collected.calls)?, end_open_calls, &timed, &mut runs)?;
+
+        let placed = Mutex::new(0);
+        let place_in_order = |rows: Vec<Unclocked>, turn: Turn| {
+            let first = turn.run(|| {
+                let mut placed = lock(&placed);
+                *placed += rows.len() as i64;
+                lock(&reach).extend((*placed - 1) * ORDER_STEP_NS, 0);
+                *placed - rows.len() as i64
+            });
+            (first..)
+                .zip(rows)
+                .map(|(number, row)| Record { time: number * ORDER_STEP_NS, ..row.record })
+                .collect()
+        };
+        move_sorted(
+            unclocked.into_slices(collected.unclocked)?,
+            place_in_order,
+            &timed,
+            &mut runs,
+        )?;
+
+        let reach = unshare(reach);
+        if encoding != Encoding::Protobuf && reach.end >= EXACT_IN_JSON_NS {
+            warnings.note("times past 26 days are rounded when Perfetto reads JSON; .pftrace keeps them exact");
+        }
+        let files = windows.files(reach, &target.path)?;
+        let layout = Layout::new(registry, &target)?;
+        let slices = timed.into_slices(runs)?;
+        warnings.merge(match encoding {
+            Encoding::Json => render::<Json<false>>(&target, &layout, slices, &files)?,
+            Encoding::JsonGzip => render::<Json<true>>(&target, &layout, slices, &files)?,
+            Encoding::Protobuf => render::<Protobuf>(&target, &layout, slices, &files)?,
+        });
+        Ok(warnings)
+    }
+}
+
+/// A catalogue may name the library's version, which is not worth a timeline.
+fn has_timeline(registry: &Registry) -> bool {
+    let is_setting =
+        |subject| matches!(registry.subjects[subject as usize], Subject::Facts(Kind::Setting, _));
+    registry.tracks.iter().any(|&(_, subject)| !is_setting(subject))
+}
+
+/// Adds sorted rows to the runs of `sorter`, in the form that `convert` gives them.
+fn move_sorted<T: Spill>(
+    slices: Vec<Slice<T>>,
+    convert: impl Fn(Vec<T>, Turn) -> Vec<Record> + Sync,
+    sorter: &Sorter<Record>,
+    runs: &mut Vec<Run<Record>>,
+) -> Result<()> {
+    let mut slices = slices.into_iter();
+    run_in_order(
+        || Ok(slices.next()),
+        |_: &mut (), slice, turn| sorter.spill(&mut convert(slice.load()?, turn)),
+        |run| {
+            runs.push(run);
+            Ok(())
+        },
+    )
+}
