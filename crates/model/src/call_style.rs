@@ -1,8 +1,11 @@
 //! Which event types form calls. The format does not say; each follows its producer's convention.
 
-use std::str::FromStr;
+use std::{ops::RangeInclusive, str::FromStr};
 
 use crate::Trace;
+
+/// The event types that show logs and pvars in a trace. Their labelled values form no calls.
+pub const OWN_EVENT_TYPES: RangeInclusive<i64> = 1_900_000_001..=1_999_999_999;
 
 /// How the values of an event type form calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +98,7 @@ fn extrae_style(event_type: i64) -> Option<CallStyle> {
         // Source lines, ids, addresses, task counts and callers.
         60000118..=60000124 | 60000028 | 60000032 | 65000000 | 65000001 => CallStyle::None,
         70000000..=70000100 | 80000000..=80000100 => CallStyle::None,
+        _ if OWN_EVENT_TYPES.contains(&event_type) => CallStyle::None,
         _ => return None,
     })
 }

@@ -26,7 +26,7 @@ mod units;
 mod warnings;
 
 pub use batch::{Batch, Call, Message, Place, State};
-pub use call_style::{CallRule, CallStyle};
+pub use call_style::{CallRule, CallStyle, OWN_EVENT_TYPES};
 pub use column::{Column, ColumnType, Columns, Family};
 pub use error::{Error, ErrorKind, Result};
 pub use events::{EventLine, Events, Pair};

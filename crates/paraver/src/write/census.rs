@@ -1,0 +1,157 @@
+//! Takes a batch apart for sorting, and notes what the header and the `.pcf` must say of it.
+
+use foldhash::HashSet;
+use tracecvt_model::{Batch, CallStyle, Column, FactRow, Kind, Place, Result, Trace, Warnings};
+
+use super::{
+    catalogue::Catalogue,
+    layout::{Places, Tracks},
+    raw::{RawLine, Role},
+    record::{Body, Record, Value},
+};
+
+pub(super) const SKIPPED_BY_PARAVER: &str =
+    "records that Paraver will skip, as a time, state, type or place is negative";
+
+#[derive(Default)]
+pub(super) struct Census {
+    pub(super) places: Places,
+    pub(super) tracks: Tracks,
+    pub(super) catalogue: Catalogue,
+    pub(super) communicators: Vec<RawLine>,
+    pub(super) has_records: bool,
+    pub(super) last_time: i64,
+    /// Whether some time is no multiple of the trace's unit.
+    pub(super) needs_ns: bool,
+    pub(super) event_types: HashSet<i64>,
+    pub(super) call_types: HashSet<i64>,
+    pub(super) warnings: Warnings,
+}
+
+impl Census {
+    /// The batch's states, events, calls and messages.
+    pub(super) fn take_records(
+        &mut self,
+        batch: &Batch,
+        trace: &Trace,
+        records: &mut Vec<Record>,
+    ) -> Result<()> {
+        let events = &batch.events;
+        let count = batch.states.len()
+            + events.pairs().len()
+            + 2 * batch.calls.len()
+            + batch.messages.len();
+        records.reserve(count);
+        for state in &batch.states {
+            self.note(trace, &[state.place], &[state.begin, state.end], state.state);
+            let body = Body::State { end: state.end, state: state.state };
+            records.push(Record::new(state.begin, state.offset, state.place, body));
+        }
+        let forms_calls = |&event_type: &i64| trace.call_rule(event_type).style != CallStyle::None;
+        let forms_calls: Vec<bool> = events.types().iter().map(forms_calls).collect();
+        self.event_types.extend(events.types());
+        for (line, pairs) in events.iter() {
+            let least_type = pairs.iter().map(|&pair| events.type_of(pair)).min().unwrap_or(0);
+            self.note(trace, &[line.place], &[line.time], least_type);
+            records.extend(pairs.iter().map(|&pair| {
+                let (event_type, value) = (events.type_of(pair), Value::new(pair.value()));
+                let body =
+                    Body::Event { event_type, value, forms_calls: forms_calls[pair.type_index()] };
+                Record::new(line.time, line.offset, line.place, body).at_position(pair.position())
+            }));
+        }
+        for call in &batch.calls {
+            self.note(
+                trace,
+                &[call.place],
+                &[call.time, call.time + call.duration.unwrap_or(0)],
+                call.event_type,
+            );
+            self.call_types.insert(call.event_type);
+            records.extend(Record::of_call(call)?);
+        }
+        for message in &batch.messages {
+            let times = [message.logical_send, message.send, message.logical_recv, message.recv];
+            self.note(trace, &[message.from, message.to], &times, 0);
+            records.push(Record::new(
+                message.send,
+                message.offset,
+                message.from,
+                Body::Message(Box::new(*message)),
+            ));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn note(&mut self, trace: &Trace, places: &[Place], times: &[i64], state_or_type: i64) {
+        self.has_records = true;
+        let mut loads = state_or_type >= 0;
+        for &place in places {
+            loads &= self.places.add(place);
+        }
+        for &time in times {
+            loads &= time >= 0;
+            self.last_time = self.last_time.max(time);
+            self.needs_ns |= trace.unit_ns > 1 && time % trace.unit_ns != 0;
+        }
+        if !loads {
+            self.warnings.count(SKIPPED_BY_PARAVER, 1);
+        }
+    }
+
+    /// The facts that become events. A trace's comments join `records`, ahead of all the others.
+    pub(super) fn take_facts<'a>(
+        &mut self,
+        batch: &'a Batch,
+        records: &mut Vec<Record>,
+    ) -> Result<Vec<FactRow<'a>>> {
+        self.catalogue = Catalogue::of(&batch.facts);
+        let (mut shown, in_trace) = (Vec::new(), batch.trace.is_some());
+        for row in batch.facts.rows() {
+            match row.kind() {
+                Kind::Definition => {}
+                // The header and the .row say these.
+                Kind::Location | Kind::Setting
+                    if in_trace && row.int(Column::SourceOffset).is_none() => {}
+                Kind::Raw | Kind::Communicator if in_trace => {
+                    match RawLine::of(&row.fact())?
+                        .filter(|line| line.outlives_a_change(&mut self.warnings))
+                    {
+                        Some(line) if line.role == Role::Communicator => {
+                            self.communicators.push(line)
+                        }
+                        Some(line) => {
+                            let comment = Body::Comment(line.text.into());
+                            records.push(Record::new(
+                                i64::MIN,
+                                line.offset,
+                                Place::default(),
+                                comment,
+                            ));
+                        }
+                        None => {}
+                    }
+                }
+                _ => {
+                    self.tracks.add(row);
+                    shown.push(row);
+                }
+            }
+        }
+        Ok(shown)
+    }
+
+    pub(super) fn merge(&mut self, later: Census) {
+        self.places.merge(later.places);
+        self.tracks.merge(later.tracks);
+        self.catalogue.merge(later.catalogue);
+        self.communicators.extend(later.communicators);
+        self.has_records |= later.has_records;
+        self.last_time = self.last_time.max(later.last_time);
+        self.needs_ns |= later.needs_ns;
+        self.event_types.extend(later.event_types);
+        self.call_types.extend(later.call_types);
+        self.warnings.merge(later.warnings);
+    }
+}

@@ -1,0 +1,91 @@
+//! The three files of a trace.
+
+use std::{
+    io::{BufWriter, Write},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use tracecvt_flow::{Outputs, Sink, Target, gzip_member};
+use tracecvt_model::{Result, Warnings};
+
+/// How text is stored in the `.prv`.
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    gzip: bool,
+}
+
+impl Packing {
+    /// `text` as a piece of the file. Any thread may make one.
+    pub(super) fn pack(self, text: Vec<u8>) -> Vec<u8> {
+        if self.gzip && !text.is_empty() { gzip_member(&text) } else { text }
+    }
+}
+
+/// The open `.prv`, and the means to create the files beside it.
+pub(super) struct Files {
+    pub(super) packing: Packing,
+    prv: Sink,
+    outputs: Arc<dyn Outputs>,
+    /// The `.prv`'s path without `.gz`; none for a stream, which has no side files.
+    plain_path: Option<PathBuf>,
+}
+
+impl Files {
+    pub(super) fn create(target: &Target, gzip: bool) -> Result<Self> {
+        let path = &target.path;
+        let is_stream = target.is_stdout() || path.metadata().is_ok_and(|found| !found.is_file());
+        let has_gz = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
+        let plain_path = if has_gz { path.with_extension("") } else { path.clone() };
+        Ok(Files {
+            packing: Packing { gzip },
+            prv: target.outputs.create(path)?,
+            outputs: Arc::clone(&target.outputs),
+            plain_path: (!is_stream).then_some(plain_path),
+        })
+    }
+
+    pub(super) fn write_text(&mut self, text: Vec<u8>) -> Result<()> {
+        self.write_packed(&self.packing.pack(text))
+    }
+
+    pub(super) fn write_packed(&mut self, piece: &[u8]) -> Result<()> {
+        Ok(self.prv.write_all(piece)?)
+    }
+
+    /// Creates the side file with this extension, and lets `fill` write it.
+    pub(super) fn write_beside(
+        &self,
+        extension: &str,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        let Some(path) = &self.plain_path else { return Ok(()) };
+        let mut file = BufWriter::new(self.outputs.create(&path.with_extension(extension))?);
+        fill(&mut file)?;
+        Ok(file.flush()?)
+    }
+
+    /// Writes a side file as the source had it, which may be not at all.
+    pub(super) fn copy_beside(
+        &self,
+        extension: &str,
+        original: Option<&[u8]>,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
+        if let Some(text) = original {
+            return self.write_beside(extension, |file| Ok(file.write_all(text)?));
+        }
+        let path = self.plain_path.as_ref().map(|path| path.with_extension(extension));
+        if let Some(older) = path.filter(|path| path.exists()) {
+            warnings.note(format!(
+                "the trace has no .{extension}, so Paraver will take names from the older {}",
+                older.display()
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<()> {
+        Ok(self.prv.flush()?)
+    }
+}

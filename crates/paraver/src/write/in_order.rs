@@ -1,0 +1,215 @@
+//! Streams a trace whose rows arrive in source order: all of it, or a selection.
+
+use std::sync::{Arc, Mutex};
+
+use tracecvt_flow::{Extent, Spool, Target, lock, unshare};
+use tracecvt_model::{
+    Append, Batch, Events, Kind, Kinds, Result, Selection, Trace, Turn, Warnings, Writer,
+};
+
+use super::{
+    edges::{Edges, Window},
+    files::{Files, Packing},
+    header::{Header, warn_of_thread_count},
+    lines::{Lines, TypeText},
+    raw::{RawLine, Role},
+    reconcile::Policy,
+};
+
+pub(super) struct InOrder {
+    trace: Arc<Trace>,
+    /// Whether nothing is left out, so that the source comes back byte for byte.
+    is_copy: bool,
+    /// Set where calls that span an edge must be mended.
+    window: Option<Window>,
+    duration_ns: i64,
+    unit_ns: i64,
+    packing: Packing,
+    edges: Mutex<Edges>,
+    output: Mutex<Output>,
+}
+
+struct Output {
+    files: Files,
+    /// The communicators so far, until the header that counts them is written.
+    communicators: Option<Vec<RawLine>>,
+    /// Records wait here for the enters at the window's start, as calls arrive last.
+    waiting: Option<(Spool, Vec<Extent>)>,
+    warnings: Warnings,
+}
+
+impl InOrder {
+    pub(super) fn suits(target: &Target, trace: &Trace) -> bool {
+        let (contents, selection) = (&target.contents, &target.selection);
+        let calls_shape_the_events = selection.kinds.contains(Kind::Call)
+            && (!selection.kinds.contains(Kind::Event) || Policy::of(selection).only_calls);
+        contents.traces_only
+            && contents.in_source_order
+            && contents.whole
+            && trace.originals.is_some()
+            && !calls_shape_the_events
+    }
+
+    pub(super) fn new(target: &Target, trace: Arc<Trace>, mut files: Files) -> Result<Self> {
+        let selection = &target.selection;
+        let is_copy = selection.is_everything();
+        if let Some(originals) = trace.originals.as_ref().filter(|_| is_copy) {
+            files.write_text([&originals.header[..], b"\n"].concat())?;
+        }
+        let window = (selection.has_window() && selection.kinds.contains(Kind::Call))
+            .then(|| Window::of(selection));
+        let waiting =
+            window.and_then(|window| window.start).map(|_| (Spool::new(&target.temp_dir), vec![]));
+        let edges_fit = |unit| {
+            [selection.start, selection.end].into_iter().flatten().all(|edge| edge % unit == 0)
+        };
+        Ok(InOrder {
+            is_copy,
+            window,
+            duration_ns: duration_after(selection, &trace),
+            unit_ns: Some(trace.unit_ns).filter(|&unit| edges_fit(unit)).unwrap_or(1),
+            trace,
+            packing: files.packing,
+            edges: Mutex::new(Edges::new(window.unwrap_or_default())),
+            output: Mutex::new(Output {
+                files,
+                communicators: (!is_copy).then(Vec::new),
+                waiting,
+                warnings: Warnings::default(),
+            }),
+        })
+    }
+
+    /// The batch's lines in source order, apart from the communicators that it begins with.
+    fn merge(
+        &self,
+        batch: &Batch,
+        events: &Events,
+        warnings: &mut Warnings,
+    ) -> Result<(Vec<RawLine>, Vec<u8>)> {
+        let mut others = RawLine::all_of(&batch.facts)?;
+        others.retain(|line| self.is_copy || line.outlives_a_change(warnings));
+        let types: Vec<_> = events.types().iter().copied().map(TypeText::new).collect();
+        let usual_bytes = 48 * batch.states.len()
+            + 96 * batch.messages.len()
+            + 28 * events.lines().len()
+            + 18 * events.pairs().len();
+        let (mut leading, mut lines) = (Vec::new(), Lines::new(self.unit_ns, usual_bytes));
+        let (mut states, mut messages) =
+            (batch.states.iter().peekable(), batch.messages.iter().peekable());
+        let (mut event_lines, mut others) =
+            (events.iter().peekable(), others.into_iter().peekable());
+        loop {
+            let state_at = states.peek().map_or(i64::MAX, |state| state.offset);
+            let message_at = messages.peek().map_or(i64::MAX, |message| message.offset);
+            let other_at = others.peek().map_or(i64::MAX, |other| other.offset);
+            let next = state_at.min(message_at).min(other_at);
+            while let Some((line, pairs)) = event_lines.next_if(|(line, _)| line.offset <= next) {
+                lines.event_line(line.offset, line.time, line.place);
+                pairs.iter().for_each(|&pair| lines.pair(&types[pair.type_index()], pair));
+            }
+            if let Some(state) = states.next_if(|state| state.offset == next) {
+                lines.state(state);
+            } else if let Some(message) = messages.next_if(|message| message.offset == next) {
+                lines.message(message);
+            } else if let Some(other) = others.next() {
+                if !self.is_copy && other.role == Role::Communicator && lines.is_empty() {
+                    leading.push(other);
+                } else {
+                    lines.other(&other.text);
+                }
+            } else {
+                return Ok((leading, lines.into_text()?));
+            }
+        }
+    }
+
+    fn append(&self, output: &mut Output, leading: Vec<RawLine>, piece: &[u8]) -> Result<()> {
+        match &mut output.communicators {
+            Some(communicators) => communicators.extend(leading),
+            None => output.put(&self.packing.pack(joined(&leading)))?,
+        }
+        if !piece.is_empty() {
+            self.write_header(output)?;
+        }
+        output.put(piece)
+    }
+
+    fn write_header(&self, output: &mut Output) -> Result<()> {
+        let Some(communicators) = output.communicators.take() else { return Ok(()) };
+        let header = Header {
+            date: &self.trace.date,
+            duration_ns: self.duration_ns,
+            unit_ns: self.unit_ns,
+            topology: &self.trace.topology,
+            communicators: communicators.len(),
+        };
+        output.files.write_text([header.line(), joined(&communicators)].concat())
+    }
+}
+
+impl Output {
+    fn put(&mut self, piece: &[u8]) -> Result<()> {
+        match &mut self.waiting {
+            _ if piece.is_empty() => Ok(()),
+            Some((spool, extents)) => spool.write(piece).map(|extent| extents.push(extent)),
+            None => self.files.write_packed(piece),
+        }
+    }
+}
+
+/// A trace ends where its window does.
+pub(super) fn duration_after(selection: &Selection, trace: &Trace) -> i64 {
+    trace.duration_ns.min(selection.end.unwrap_or(i64::MAX))
+}
+
+pub(super) fn joined(lines: &[RawLine]) -> Vec<u8> {
+    lines.iter().flat_map(|line| [&line.text[..], b"\n"]).collect::<Vec<_>>().concat()
+}
+
+impl Writer for InOrder {
+    fn kinds(&self) -> Kinds {
+        if self.window.is_some() { Kinds::ALL } else { Kinds::ALL.without(Kind::Call) }
+    }
+
+    fn encode(&self, batch: &Batch, turn: Turn) -> Result<Append<'_>> {
+        let window = self.window.unwrap_or_default();
+        let screened = window
+            .has_events_at_start(batch)
+            .then(move || turn.run(|| lock(&self.edges).screen(&batch.events, &self.trace)));
+        let mut warnings = Warnings::default();
+        let events = screened.as_ref().unwrap_or(&batch.events);
+        let (leading, text) = self.merge(batch, events, &mut warnings)?;
+        let piece = self.packing.pack(text);
+        let at_edges: Vec<_> =
+            batch.calls.iter().filter(|call| window.touches(call)).copied().collect();
+        Ok(Box::new(move || {
+            lock(&self.edges).calls.extend(at_edges);
+            let output = &mut *lock(&self.output);
+            output.warnings.merge(warnings);
+            self.append(output, leading, &piece)
+        }))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Warnings> {
+        self.write_header(&mut lock(&self.output))?;
+        let Output { mut files, waiting, mut warnings, .. } = unshare(self.output);
+        let [enters, exits] = unshare(self.edges).into_text(self.unit_ns)?;
+        files.write_text(enters)?;
+        if let Some((spool, extents)) = waiting {
+            let mut piece = Vec::new();
+            for extent in extents {
+                spool.read(extent, &mut piece)?;
+                files.write_packed(&piece)?;
+            }
+        }
+        files.write_text(exits)?;
+        if let Some(originals) = &self.trace.originals {
+            files.copy_beside("pcf", originals.pcf.as_deref(), &mut warnings)?;
+            files.copy_beside("row", originals.row.as_deref(), &mut warnings)?;
+        }
+        warn_of_thread_count(&self.trace.topology, &mut warnings);
+        files.finish()?;
+        Ok(warnings)
+    }
+}

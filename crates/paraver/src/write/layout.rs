@@ -1,0 +1,259 @@
+//! The threads and nodes that a header must declare for its records, and their names.
+
+use std::{io::Write, ops::Range};
+
+use foldhash::HashMap;
+use tracecvt_model::{Column, FactRow, Place, Result, Topology, Trace};
+
+use super::pcf::one_line;
+
+/// What the records use of one rank.
+#[derive(Clone, Copy)]
+struct Used {
+    threads: u32,
+    /// The lowest and the highest CPU, if the first is not above the second.
+    cpus: (i32, i32),
+}
+
+const UNUSED: Used = Used { threads: 0, cpus: (i32::MAX, -1) };
+
+impl Used {
+    fn add(&mut self, other: Used) {
+        self.threads = self.threads.max(other.threads);
+        self.cpus = (self.cpus.0.min(other.cpus.0), self.cpus.1.max(other.cpus.1));
+    }
+}
+
+/// The places that records name, by application and rank.
+#[derive(Default)]
+pub(super) struct Places(HashMap<(i32, i32), Used>);
+
+impl Places {
+    /// Whether a header can declare the place.
+    pub(super) fn add(&mut self, place: Place) -> bool {
+        let Place { cpu, app, rank, thread } = place;
+        if app.min(rank).min(thread) < 0 {
+            return false;
+        }
+        let cpus = if cpu < 0 { UNUSED.cpus } else { (cpu, cpu) };
+        self.0.entry((app, rank)).or_insert(UNUSED).add(Used { threads: thread as u32 + 1, cpus });
+        true
+    }
+
+    pub(super) fn merge(&mut self, other: Places) {
+        for (rank, used) in other.0 {
+            self.0.entry(rank).or_insert(UNUSED).add(used);
+        }
+    }
+
+    /// How many applications there are, with those that `declared` has.
+    fn app_count(&self, declared: &Topology) -> usize {
+        self.0.keys().map(|&(app, _)| app as usize + 1).fold(declared.app_count(), usize::max)
+    }
+}
+
+/// The application that shows the rows of logs and pvar dumps.
+#[derive(Default)]
+pub(super) struct Tracks {
+    /// How many ranks there are, and whether a task for the rows without one follows them.
+    ranks: usize,
+    has_job: bool,
+    hosts: HashMap<i32, String>,
+    /// Each task has a thread for the rows with a clock, one for those without, or both.
+    has_timed: bool,
+    has_untimed: bool,
+}
+
+impl Tracks {
+    pub(super) fn add(&mut self, row: FactRow<'_>) {
+        let is_timed = row.int(Column::TimeNs).is_some();
+        self.has_timed |= is_timed;
+        self.has_untimed |= !is_timed;
+        let Some(rank) = row.int(Column::Rank).filter(|&rank| rank >= 0) else {
+            self.has_job = true;
+            return;
+        };
+        self.ranks = self.ranks.max(rank as usize + 1);
+        if let Some(host) = row.text(Column::Host) {
+            self.hosts.entry(rank as i32).or_insert_with(|| host.to_owned());
+        }
+    }
+
+    pub(super) fn merge(&mut self, later: Tracks) {
+        self.ranks = self.ranks.max(later.ranks);
+        self.has_job |= later.has_job;
+        self.has_timed |= later.has_timed;
+        self.has_untimed |= later.has_untimed;
+        for (rank, host) in later.hosts {
+            self.hosts.entry(rank).or_insert(host);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !self.has_timed && !self.has_untimed
+    }
+
+    pub(super) fn place(&self, app: i32, rank: Option<i32>, is_timed: bool) -> Place {
+        let thread = i32::from(self.has_timed && !is_timed);
+        Place { cpu: -1, app, rank: rank.unwrap_or(self.ranks as i32), thread }
+    }
+
+    fn name(&self, place: Place) -> String {
+        let is_timed = self.has_timed && place.thread == 0;
+        let axis = if is_timed { "" } else { " (source order, 1 us a row)" };
+        match place.rank {
+            rank if rank as usize == self.ranks => format!("job{axis}"),
+            rank => format!("rank {rank}{axis}"),
+        }
+    }
+}
+
+pub(super) struct Layout {
+    pub(super) topology: Topology,
+    hosts: Vec<String>,
+    /// Each node's CPUs; none where the source's own header gave them, and records stay as read.
+    cpus_of_node: Option<Vec<Range<i64>>>,
+    /// The application of the [`Tracks`].
+    pub(super) tracks_app: i32,
+}
+
+impl Layout {
+    /// What `trace` declares, with all that `places` and `tracks` need.
+    pub(super) fn new(trace: &Trace, places: &Places, tracks: &Tracks) -> Result<Self> {
+        let mut nodes = Nodes::of(trace);
+        let mut draft = Topology::default();
+        let tracks_app = places.app_count(&trace.topology);
+        let mut ranks_used = HashMap::<i32, usize>::default();
+        for &(app, rank) in places.0.keys() {
+            let count = ranks_used.entry(app).or_default();
+            *count = (*count).max(rank as usize + 1);
+        }
+        for app in (0..tracks_app).map(|app| app as i32) {
+            draft.push_app();
+            let declared = trace.topology.tasks_of(app);
+            for rank in 0..ranks_used.get(&app).map_or(1, |&count| count).max(declared.len()) {
+                let used = places.0.get(&(app, rank as i32)).unwrap_or(&UNUSED);
+                let (threads, node) =
+                    declared.get(rank).map_or((1, 0), |task| (task.threads, task.node));
+                draft.push_task(threads.max(used.threads).max(1), nodes.place(node, *used))?;
+            }
+        }
+        if !tracks.is_empty() {
+            draft.push_app();
+            for rank in 0..tracks.ranks + usize::from(tracks.has_job) {
+                let node = tracks.hosts.get(&(rank as i32)).map_or(0, |host| nodes.named(host));
+                draft
+                    .push_task(u32::from(tracks.has_timed) + u32::from(tracks.has_untimed), node)?;
+            }
+        }
+        nodes.into_layout(&draft, trace, tracks_app as i32)
+    }
+
+    /// The place without its CPU if that is not on its node, where Paraver would drop the record.
+    #[inline]
+    pub(super) fn settle(&self, place: Place) -> Place {
+        let Some(cpus_of_node) = self.cpus_of_node.as_ref().filter(|_| place.cpu >= 0) else {
+            return place;
+        };
+        let node =
+            self.topology.task(place.app, place.rank).and_then(|task| task.node.checked_sub(1));
+        let is_on_node =
+            node.is_some_and(|node| cpus_of_node[node as usize].contains(&place.cpu.into()));
+        if is_on_node { place } else { Place { cpu: -1, ..place } }
+    }
+
+    pub(super) fn write_row(
+        &self,
+        trace: &Trace,
+        tracks: &Tracks,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        if self.hosts.iter().any(|host| !host.is_empty()) {
+            writeln!(out, "LEVEL NODE SIZE {}", self.hosts.len())?;
+            self.hosts.iter().try_for_each(|host| writeln!(out, "{}", one_line(host)))?;
+            writeln!(out)?;
+        }
+        writeln!(out, "LEVEL THREAD SIZE {}", self.topology.thread_count())?;
+        for place in self.topology.threads() {
+            let is_track = place.app == self.tracks_app;
+            let name = if is_track { tracks.name(place).into() } else { trace.thread_name(place) };
+            writeln!(out, "{}", one_line(&name))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct Node {
+    host: String,
+    declared_cpus: u32,
+    used: Used,
+}
+
+/// The nodes by their first numbers. Number 0 takes the ranks whose node is unknown.
+struct Nodes {
+    all: Vec<Node>,
+    by_host: HashMap<String, u32>,
+}
+
+impl Nodes {
+    fn of(trace: &Trace) -> Self {
+        let mut nodes = Nodes { all: Vec::new(), by_host: HashMap::default() };
+        nodes.push("", 1);
+        let declared = &trace.topology.node_cpus;
+        for index in 0..declared.len().max(trace.hosts.len()) {
+            nodes.push(
+                trace.hosts.get(index).map_or("", |host| host),
+                declared.get(index).map_or(1, |&cpus| cpus),
+            );
+        }
+        nodes
+    }
+
+    fn push(&mut self, host: &str, declared_cpus: u32) -> u32 {
+        let number = self.all.len() as u32;
+        self.all.push(Node { host: host.to_owned(), declared_cpus, used: UNUSED });
+        *self.by_host.entry(host.to_owned()).or_insert(number)
+    }
+
+    fn named(&mut self, host: &str) -> u32 {
+        self.by_host.get(host).copied().unwrap_or_else(|| self.push(host, 1))
+    }
+
+    fn place(&mut self, node: u32, used: Used) -> u32 {
+        let node = if (node as usize) < self.all.len() { node } else { 0 };
+        self.all[node as usize].used.add(used);
+        node
+    }
+
+    fn into_layout(self, draft: &Topology, trace: &Trace, tracks_app: i32) -> Result<Layout> {
+        let is_rebuilt = trace.originals.is_none();
+        let needs_nodes = self.all.len() > 1 || self.all[0].used.cpus != UNUSED.cpus;
+        let needs_unknown = needs_nodes && draft.tasks().iter().any(|task| task.node == 0);
+        let mut order: Vec<usize> = (1..self.all.len()).chain(needs_unknown.then_some(0)).collect();
+        if is_rebuilt {
+            // CPUs count across the nodes, so the nodes must stand in the order of theirs.
+            order.sort_by_key(|&node| self.all[node].used.cpus.0);
+        }
+        let (mut topology, mut numbers, mut ranges) =
+            (Topology::default(), vec![0; self.all.len()], Vec::new());
+        let mut first_cpu = 0;
+        for (&index, number) in order.iter().zip(1..) {
+            let Node { declared_cpus, used, .. } = self.all[index];
+            let needed = (i64::from(used.cpus.1) + 1 - first_cpu).max(1) as u32;
+            let cpus = if is_rebuilt || index == 0 { needed } else { declared_cpus };
+            topology.node_cpus.push(cpus);
+            ranges.push(first_cpu..first_cpu + i64::from(cpus));
+            first_cpu += i64::from(cpus);
+            numbers[index] = number;
+        }
+        for app in 0..draft.app_count() {
+            topology.push_app();
+            for task in draft.tasks_of(app as i32) {
+                topology.push_task(task.threads, numbers[task.node as usize])?;
+            }
+        }
+        let hosts = order.iter().map(|&node| self.all[node].host.clone()).collect();
+        Ok(Layout { topology, hosts, cpus_of_node: is_rebuilt.then_some(ranges), tracks_app })
+    }
+}

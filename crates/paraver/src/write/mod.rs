@@ -1,0 +1,58 @@
+//! Writes a `.prv` with its side files, or a `.pcf` alone.
+//!
+//! A trace that arrives whole and in order is streamed ([`in_order`]). Anything else is sorted on
+//! disk, and gets a header that fits its rows ([`sorted`]).
+
+mod catalogue;
+mod census;
+mod edges;
+mod files;
+mod header;
+mod in_order;
+mod layout;
+mod lines;
+mod lone_pcf;
+mod pcf;
+mod raw;
+mod reconcile;
+mod record;
+mod row_events;
+mod row_types;
+mod sorted;
+
+use std::sync::Arc;
+
+use tracecvt_flow::Target;
+use tracecvt_model::{Error, Result, Trace, Writer};
+
+use self::{files::Files, in_order::InOrder, lone_pcf::LonePcf, sorted::Sorted};
+
+/// A writer of a `.prv` or `.prv.gz`, and of the `.pcf` and `.row` beside it.
+pub fn create_prv(target: &Target, gzip: bool) -> Result<Box<dyn Writer>> {
+    let trace = only_trace(target)?;
+    let files = Files::create(target, gzip)?;
+    Ok(match trace {
+        Some(trace) if InOrder::suits(target, &trace) => {
+            Box::new(InOrder::new(target, trace, files)?)
+        }
+        _ => Box::new(Sorted::new(target, trace, files)),
+    })
+}
+
+/// A writer of a `.pcf` alone, which declares a trace's labels, definitions and variables.
+pub fn create_pcf(target: &Target) -> Result<Box<dyn Writer>> {
+    let trace = only_trace(target)?;
+    Ok(Box::new(LonePcf::new(trace, target.outputs.create(&target.path)?)))
+}
+
+fn only_trace(target: &Target) -> Result<Option<Arc<Trace>>> {
+    match &target.contents.traces[..] {
+        [] => Ok(None),
+        [trace] => Ok(Some(Arc::clone(trace))),
+        traces => Err(Error::usage(format!(
+            "a Paraver output holds one trace, and the inputs hold {}",
+            traces.len()
+        ))
+        .with_hint("convert them one at a time; in a table, the `source` column tells them apart")),
+    }
+}

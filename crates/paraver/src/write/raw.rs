@@ -1,0 +1,110 @@
+//! The lines of a trace that are no state, event or message.
+
+use std::borrow::Cow;
+
+use tracecvt_model::{Error, Fact, Facts, Kind, Result, Warnings, excerpt, printable};
+
+/// What a line means to Paraver.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Communicator,
+    Comment,
+    Blank,
+    Collective,
+    Unreadable,
+}
+
+/// A line without its line end.
+pub(super) struct RawLine {
+    pub(super) offset: i64,
+    pub(super) role: Role,
+    pub(super) text: Vec<u8>,
+    /// Whether it is the source's own text, which wins over a line rebuilt for the same offset.
+    is_original: bool,
+}
+
+impl RawLine {
+    /// The line that a `communicator` or `raw` row stands for.
+    pub(super) fn of(fact: &Fact<'_>) -> Result<Option<Self>> {
+        let (role, text) = match fact.kind {
+            Kind::Communicator => (Role::Communicator, communicator(fact)?.into_bytes()),
+            Kind::Raw => kept_line(fact),
+            _ => return Ok(None),
+        };
+        let (offset, is_original) = (fact.source_offset.unwrap_or(-1), fact.kind == Kind::Raw);
+        Ok(Some(RawLine { offset, role, text, is_original }))
+    }
+
+    pub(super) fn all_of(facts: &Facts) -> Result<Vec<Self>> {
+        let mut lines: Vec<_> =
+            facts.iter().filter_map(|fact| Self::of(&fact).transpose()).collect::<Result<_>>()?;
+        Self::put_in_order(&mut lines);
+        Ok(lines)
+    }
+
+    /// Sorts lines by offset, and leaves one for each.
+    pub(super) fn put_in_order(lines: &mut Vec<Self>) {
+        lines.sort_by_key(|line| (line.offset, !line.is_original));
+        lines.dedup_by(|next, kept| {
+            next.offset == kept.offset && kept.offset >= 0 && kept.is_original && !next.is_original
+        });
+    }
+
+    /// Whether the line belongs in a trace that is no copy of its source. Counts it if it is missed.
+    pub(super) fn outlives_a_change(&self, warnings: &mut Warnings) -> bool {
+        match self.role {
+            Role::Communicator | Role::Comment => return true,
+            Role::Blank => {}
+            Role::Collective => {
+                warnings.count("records of kind 4 left out, as Paraver skips them", 1)
+            }
+            Role::Unreadable => warnings.count("unreadable lines left out", 1),
+        }
+        false
+    }
+}
+
+fn communicator(fact: &Fact<'_>) -> Result<String> {
+    let ranks = fact.text.unwrap_or_default();
+    let task = |rank: &str| rank.trim().parse::<i128>().ok()?.checked_add(1);
+    let tasks: Option<Vec<_>> = ranks.split_terminator(',').map(task).collect();
+    let (Some(tasks), Some(id), Some(_)) = (tasks, fact.value, fact.text) else {
+        return Err(Error::input(format!(
+            "a `communicator` row needs an id in `value`, and ranks with commas in `text`; found {}",
+            excerpt(ranks.as_bytes())
+        )));
+    };
+    let mut line = format!("c:{}:{id}:{}", i64::from(fact.app.unwrap_or(0)) + 1, tasks.len());
+    for task in tasks {
+        line.extend([":", itoa::Buffer::new().format(task)]);
+    }
+    Ok(line)
+}
+
+/// A table may have been edited, so text that is not what its row's name says becomes a comment.
+fn kept_line(fact: &Fact<'_>) -> (Role, Vec<u8>) {
+    let text = fact.text.unwrap_or_default();
+    let line = fact.label.and_then(from_hex).map_or(Cow::Borrowed(text.as_bytes()), Cow::Owned);
+    let is_numbers =
+        |fields: &[u8]| fields.iter().all(|byte| b"0123456789:+- \t\r\x0c".contains(byte));
+    let role = match (fact.name, line.trim_ascii()) {
+        _ if line.contains(&b'\n') => None,
+        ("unreadable", _) => Some(Role::Unreadable),
+        (_, []) => Some(Role::Blank),
+        (_, [b'#', ..]) => Some(Role::Comment),
+        ("record", [b'4', b':', fields @ ..]) if is_numbers(fields) => Some(Role::Collective),
+        ("record", [b'c' | b'C' | b'i' | b'I', b':', fields @ ..]) if is_numbers(fields) => {
+            Some(Role::Communicator)
+        }
+        _ => None,
+    };
+    match role {
+        Some(role) => (role, line.into_owned()),
+        None => (Role::Comment, format!("# {}", printable(text)).into_bytes()),
+    }
+}
+
+fn from_hex(hex: &str) -> Option<Vec<u8>> {
+    let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+    (0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>().filter(|line| !line.is_empty())
+}

@@ -1,0 +1,302 @@
+//! Makes events agree with calls, one nanosecond at a time.
+//!
+//! A table may hold calls, their events, or any part of both. Where a call lacks its enter or
+//! exit, one is added; where it has them, they stay as they are.
+
+use std::{cmp::Reverse, collections::VecDeque};
+
+use foldhash::HashMap;
+use tracecvt_model::{CallStyle, Kind, Place, Selection, Trace};
+
+use super::{
+    edges::{StackKey, Window},
+    record::{Body, Record, Value},
+};
+
+/// What becomes of enters and exits that belong to no call.
+#[derive(Clone, Copy)]
+pub(super) struct Policy {
+    /// Whether they all go, as their calls were too short.
+    pub(super) only_calls: bool,
+    window: Window,
+}
+
+impl Policy {
+    pub(super) fn of(selection: &Selection) -> Self {
+        let has_calls = selection.kinds.contains(Kind::Call);
+        Policy {
+            only_calls: has_calls && selection.min_duration.is_some_and(|least| least > 0),
+            window: if has_calls { Window::of(selection) } else { Window::default() },
+        }
+    }
+
+    fn drops_lone_exits_at(self, time: i64) -> bool {
+        self.only_calls || self.window.cuts_enters_off_at(time)
+    }
+}
+
+/// A call that begins or ends now.
+#[derive(Clone, Copy)]
+struct Edge {
+    place: Place,
+    value: Value,
+    end: i64,
+    depth: i32,
+}
+
+impl Edge {
+    /// Of calls that begin together, the outer one sorts first.
+    fn nesting(&self) -> (Reverse<i64>, i32) {
+        (Reverse(self.end), self.depth)
+    }
+}
+
+/// An enter or an exit, with the call that an enter is known to begin.
+#[derive(Clone, Copy)]
+struct Event {
+    index: usize,
+    value: Value,
+    call: Option<Edge>,
+}
+
+/// A call whose enter was added.
+pub(super) struct Added {
+    stack: StackKey,
+    begin: i64,
+    end: i64,
+}
+
+/// Finds added calls that end after the call around them, which enters and exits cannot express.
+#[derive(Default)]
+pub(super) struct Overlaps {
+    open_until: HashMap<StackKey, Vec<i64>>,
+}
+
+impl Overlaps {
+    /// How many of `calls` overlap. They must come in order of time.
+    pub(super) fn count(&mut self, calls: &[Added]) -> u64 {
+        let overlaps = |call: &&Added| {
+            let open = self.open_until.entry(call.stack).or_default();
+            while open.pop_if(|end| *end <= call.begin).is_some() {}
+            let overlaps = open.last().is_some_and(|&outer_end| outer_end < call.end);
+            open.push(call.end);
+            overlaps
+        };
+        calls.iter().filter(overlaps).count() as u64
+    }
+}
+
+pub(super) struct Reconciler<'a> {
+    trace: &'a Trace,
+    policy: Policy,
+    pub(super) added: Vec<Added>,
+    /// The records to write before the one at an index, and the indices of those to leave out.
+    inserted: Vec<(usize, Record)>,
+    dropped: Vec<usize>,
+    // The rest is about the stack at hand.
+    stack: StackKey,
+    time: i64,
+    events: Vec<Event>,
+    /// The calls that begin now and have no enter.
+    lacking: VecDeque<Edge>,
+    /// The open calls that end now, innermost last.
+    ending: Vec<Edge>,
+    exits_added: usize,
+}
+
+impl<'a> Reconciler<'a> {
+    pub(super) fn new(trace: &'a Trace, policy: Policy) -> Self {
+        Reconciler {
+            trace,
+            policy,
+            added: Vec::new(),
+            inserted: Vec::new(),
+            dropped: Vec::new(),
+            stack: StackKey::default(),
+            time: 0,
+            events: Vec::new(),
+            lacking: VecDeque::new(),
+            ending: Vec::new(),
+            exits_added: 0,
+        }
+    }
+
+    /// Passes on the records of one time in source order, with enters and exits set right.
+    pub(super) fn settle(&mut self, records: &mut [Record], mut write: impl FnMut(&Record)) {
+        let is_event = |record: &Record| matches!(record.body, Body::Event { .. });
+        records.sort_by_key(|record| (record.offset, record.position, !is_event(record)));
+        self.time = records[0].time;
+        let mut members = self.members(records);
+        members.sort_unstable();
+        for members in members.chunk_by(|one, other| one.0 == other.0) {
+            self.stack = members[0].0;
+            self.gather(members.iter().map(|&(_, index)| index), records);
+            self.align(members[members.len() - 1].1);
+        }
+        self.inserted.sort_by_key(|&(index, _)| index);
+        self.dropped.sort_unstable();
+        let mut inserted = self.inserted.drain(..).peekable();
+        let mut dropped = self.dropped.drain(..).peekable();
+        for index in 0..=records.len() {
+            while let Some((_, record)) = inserted.next_if(|&(before, _)| before == index) {
+                write(&record);
+            }
+            if index < records.len() && dropped.next_if_eq(&index).is_none() {
+                write(&records[index]);
+            }
+        }
+    }
+
+    /// The calls' edges and the events that may be theirs.
+    fn members(&self, records: &[Record]) -> Vec<(StackKey, usize)> {
+        let call_type = |record: &Record| match record.body {
+            Body::Begin { event_type, .. } | Body::End { event_type, .. } => Some(event_type),
+            _ => None,
+        };
+        let mut call_types: Vec<i64> = records.iter().filter_map(call_type).collect();
+        call_types.sort_unstable();
+        let may_drop = self.policy.drops_lone_exits_at(self.time);
+        let member = |(index, record): (usize, &Record)| {
+            let stack = record.stack()?;
+            let is_tested =
+                may_drop && matches!(record.body, Body::Event { forms_calls: true, .. });
+            (is_tested || call_types.binary_search(&stack.1).is_ok()).then_some((stack, index))
+        };
+        records.iter().enumerate().filter_map(member).collect()
+    }
+
+    /// Sorts one stack's records into events, calls that lack an enter, and calls that end.
+    fn gather(&mut self, indices: impl Iterator<Item = usize>, records: &[Record]) {
+        self.events.clear();
+        self.exits_added = 0;
+        for index in indices {
+            let Record { offset, position, place, ref body, .. } = records[index];
+            match *body {
+                Body::Event { value, .. } => self.events.push(Event { index, value, call: None }),
+                Body::Begin { value, end, depth, .. } => {
+                    let call = Edge { place, value, end, depth };
+                    let is_its_enter = |event: &&mut Event| {
+                        let enter = &records[event.index];
+                        offset >= 0
+                            && (enter.offset, enter.position) == (offset, position)
+                            && event.value != Value::EXIT
+                            && event.call.is_none()
+                    };
+                    match self.events.last_mut().filter(is_its_enter) {
+                        Some(enter) => enter.call = Some(call),
+                        None => self.lacking.push_back(call),
+                    }
+                }
+                Body::End { depth, .. } => {
+                    self.ending.push(Edge { place, value: Value::EXIT, end: self.time, depth });
+                }
+                _ => {}
+            }
+        }
+        self.ending.sort_by_key(|call| call.depth);
+        if !self.lacking.is_empty() {
+            self.put_outer_calls_first();
+            self.match_by_value();
+        }
+    }
+
+    /// Calls with no length keep their places among the others.
+    fn put_outer_calls_first(&mut self) {
+        let lasts = |call: &Edge| call.end > self.time;
+        let mut lasting: Vec<_> = self.lacking.iter().copied().filter(lasts).collect();
+        lasting.sort_by_key(Edge::nesting);
+        for (slot, call) in self.lacking.iter_mut().filter(|call| lasts(call)).zip(lasting) {
+            *slot = call;
+        }
+    }
+
+    /// Finds the enters of calls in a table that has lost its offsets.
+    fn match_by_value(&mut self) {
+        let mut free: HashMap<Value, VecDeque<&mut Event>> = HashMap::default();
+        for event in self.events.iter_mut().filter(|event| event.call.is_none()) {
+            free.entry(event.value).or_default().push_back(event);
+        }
+        self.lacking.retain(|&call| {
+            let enter = free.get_mut(&call.value).and_then(VecDeque::pop_front);
+            enter.map(|enter| enter.call = Some(call)).is_none()
+        });
+    }
+
+    /// Walks one stack's events beside its calls. `last` is the index of its last record.
+    fn align(&mut self, last: usize) {
+        for at in 0..self.events.len() {
+            let Event { index, value, call } = self.events[at];
+            match call {
+                Some(call) => self.keep_enter(call, index),
+                None if value == Value::EXIT => self.judge_exit(index),
+                None if self.policy.only_calls => self.dropped.push(index),
+                None => self.end_by_replacing(i32::MIN),
+            }
+        }
+        while let Some(call) = self.lacking.pop_front() {
+            self.add_enter(call, last + 1);
+        }
+        self.add_exits(i32::MIN, last + 1);
+    }
+
+    fn keep_enter(&mut self, call: Edge, index: usize) {
+        while let Some(outer) =
+            self.lacking.front().copied().filter(|outer| outer.nesting() <= call.nesting())
+        {
+            self.lacking.pop_front();
+            self.add_enter(outer, index);
+        }
+        if call.end == self.time {
+            self.end_by_replacing(call.depth);
+            self.ending.push(call);
+        } else {
+            self.end_by_replacing(i32::MIN);
+            self.add_exits(i32::MIN, index);
+        }
+    }
+
+    fn judge_exit(&mut self, index: usize) {
+        if self.ending.pop().is_some() {
+            return;
+        }
+        // An exit that was out of place has been added where it belongs.
+        if self.exits_added > 0 || self.policy.drops_lone_exits_at(self.time) {
+            self.exits_added = self.exits_added.saturating_sub(1);
+            self.dropped.push(index);
+        }
+    }
+
+    /// Lets an enter stand for the exit of the call before it, if the type allows that.
+    fn end_by_replacing(&mut self, depth: i32) {
+        if self.ending.last().is_some_and(|call| call.depth >= depth) {
+            let rule = self.trace.call_rule(self.stack.1);
+            if rule.style != CallStyle::Nest || rule.guessed && !self.policy.only_calls {
+                self.ending.pop();
+            }
+        }
+    }
+
+    fn add_enter(&mut self, call: Edge, before: usize) {
+        if call.end == self.time {
+            self.add_exits(call.depth, before);
+            self.ending.push(call);
+        } else {
+            self.add_exits(i32::MIN, before);
+            self.added.push(Added { stack: self.stack, begin: self.time, end: call.end });
+        }
+        self.insert(before, call.place, call.value);
+    }
+
+    /// Adds the exits of the calls that end now, from the innermost out to `depth`.
+    fn add_exits(&mut self, depth: i32, before: usize) {
+        while let Some(call) = self.ending.pop_if(|call| call.depth >= depth) {
+            self.exits_added += 1;
+            self.insert(before, call.place, Value::EXIT);
+        }
+    }
+
+    fn insert(&mut self, before: usize, place: Place, value: Value) {
+        let event = Body::Event { event_type: self.stack.1, value, forms_calls: true };
+        self.inserted.push((before, Record::new(self.time, -1, place, event)));
+    }
+}
