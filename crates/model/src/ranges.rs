@@ -20,7 +20,13 @@ impl Ranges {
         self.0.get(first_reaching).is_some_and(|&(first, _)| first <= max)
     }
 
-    fn merged(mut ranges: Vec<(i64, i64)>) -> Self {
+    /// The inclusive ranges, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (i64, i64)> {
+        self.0.iter().copied()
+    }
+
+    /// The union of inclusive ranges.
+    pub fn merged(mut ranges: Vec<(i64, i64)>) -> Self {
         ranges.sort_unstable();
         ranges.dedup_by(|next, kept| {
             let touches = next.0 <= kept.1.saturating_add(1);
