@@ -1,8 +1,10 @@
 //! What the inputs say: efficiency, profile, traffic and failures, in one pass.
 
 mod efficiency;
+mod log;
 mod marks;
 mod profile;
+mod pvars;
 mod screen;
 mod totals;
 mod traces;
@@ -14,14 +16,16 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracecvt_model::{
-    Append, Batch, Contents, Kind, Kinds, Result, Selection, Turn, Warnings, Writer,
+    Append, Batch, Column, Contents, Kind, Kinds, Result, Selection, Turn, Warnings, Writer,
 };
 
 use self::{
     efficiency::Efficiency,
+    log::{LogSummary, Logs},
+    pvars::{PvarSummary, Pvars},
     traces::{TraceSummary, Traces},
 };
-use crate::report::{self, Oddity, oddities, trace_index};
+use crate::report::{self, Oddity, facts_of_no_trace, oddities, trace_index};
 
 /// What the inputs say.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -30,6 +34,10 @@ pub struct Summary {
     efficiency: Option<Efficiency>,
     /// The traces, in input order.
     traces: Vec<TraceSummary>,
+    /// The job logs, by name.
+    logs: Vec<LogSummary>,
+    /// All pvar dumps together; null if there is none.
+    pvars: Option<PvarSummary>,
     /// What the readers found odd.
     oddities: Vec<Oddity>,
 }
@@ -46,6 +54,8 @@ pub struct SummaryCollector {
     contents: Contents,
     selection: Selection,
     traces: Traces,
+    logs: Logs,
+    pvars: Pvars,
 }
 
 impl SummaryCollector {
@@ -56,6 +66,8 @@ impl SummaryCollector {
             contents: contents.clone(),
             selection: selection.clone(),
             traces: Traces::new(contents, temp_dir),
+            logs: Logs::default(),
+            pvars: Pvars::new(temp_dir),
         }
     }
 
@@ -66,16 +78,22 @@ impl SummaryCollector {
             [only] => Some(only.efficiency.clone()),
             _ => None,
         };
-        Ok(Summary { efficiency, traces, oddities: oddities(warnings) })
+        let (logs, pvars) = (self.logs.finish(), self.pvars.finish()?);
+        Ok(Summary { efficiency, traces, logs, pvars, oddities: oddities(warnings) })
     }
 }
 
 impl Writer for SummaryCollector {
     fn kinds(&self) -> Kinds {
-        Kinds::ALL.without(Kind::Communicator).without(Kind::Raw)
+        Kinds::ALL.without(Kind::Communicator).without(Kind::Raw).without(Kind::Histogram)
     }
 
     fn encode(&self, batch: &Batch, _: Turn) -> Result<Append<'_>> {
+        // A pvar dump may have `log` rows too, but only logs have this column.
+        if self.contents.columns.contains(Column::Pid) {
+            self.logs.add(facts_of_no_trace(&self.contents, batch));
+        }
+        self.pvars.add(facts_of_no_trace(&self.contents, batch))?;
         match trace_index(&self.contents, batch) {
             Some(index) => self.traces.add(index, &self.contents.traces[index], batch),
             None => Ok(Box::new(|| Ok(()))),

@@ -1,5 +1,7 @@
 //! [`Summary`] as text that fits a screen.
 
+mod log;
+mod pvars;
 mod trace;
 
 use std::fmt;
@@ -15,6 +17,19 @@ impl fmt::Display for Summary {
             [] => {}
             [only] => trace::write_trace(f, only)?,
             several => trace::write_scaling(f, several)?,
+        }
+        let mut follows = !self.traces.is_empty();
+        let mut gap = || if std::mem::replace(&mut follows, true) { "\n" } else { "" };
+        for log in &self.logs {
+            f.write_str(gap())?;
+            log::write_log(f, log)?;
+        }
+        if let Some(pvars) = &self.pvars {
+            f.write_str(gap())?;
+            pvars::write_pvars(f, pvars)?;
+        }
+        if !follows {
+            writeln!(f, "There is nothing to summarise; `tracecvt info` shows what there is.")?;
         }
         write_oddities(f, &self.oddities)
     }

@@ -1,0 +1,182 @@
+//! The summaries of job logs. None depends on the order in which rows arrive.
+
+mod failure;
+mod placement;
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tracecvt_flow::{lock, unshare};
+use tracecvt_model::{Column, FactRow, Kind};
+
+use self::{failure::Failures, placement::Placements};
+pub(super) use self::{
+    failure::{Failure, FailureReport},
+    placement::Placement,
+};
+use crate::report::fit;
+
+/// The settings that describe the job, in the order in which they are shown.
+pub(super) const JOB_FACTS: [&str; 11] = [
+    "job_id",
+    "job_name",
+    "queue",
+    "hosts",
+    "start_time",
+    "end_time",
+    "duration_ns",
+    "exit_code",
+    "cpu_time",
+    "max_memory",
+    "mpi_version",
+];
+
+const LAST_LINE_CHARS: usize = 160;
+
+/// One job log.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(super) struct LogSummary {
+    /// The file's name, where the rows have it.
+    pub(super) source: Option<String>,
+    /// How many ranks the log names.
+    pub(super) ranks: u64,
+    /// The first value of each fact of the job, such as `job_id` or `exit_code`.
+    pub(super) job: BTreeMap<&'static str, String>,
+    /// Where the ranks ran; null if the log does not say.
+    pub(super) placement: Option<Placement>,
+    /// The packet dumps by category. `control` packets only repeat the sizes of others.
+    pub(super) packets: BTreeMap<String, Packets>,
+    /// How the job failed; null if the log reports no failure.
+    pub(super) failure: Option<Failure>,
+}
+
+/// The packet dumps of one category.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub(super) struct Packets {
+    /// How many there are.
+    pub(super) packets: u64,
+    /// The sum of the sizes that are known.
+    pub(super) bytes: i128,
+    /// How many have lost a field.
+    pub(super) incomplete: u64,
+}
+
+/// A row's place in its source. Rows that have none come last.
+fn offset_of(row: FactRow<'_>) -> i64 {
+    row.int(Column::SourceOffset).unwrap_or(i64::MAX)
+}
+
+/// Gathers the rows of all logs, by source.
+#[derive(Default)]
+pub(super) struct Logs(Mutex<BTreeMap<Option<String>, Log>>);
+
+#[derive(Default)]
+struct Log {
+    /// For every rank that is named, the offset and the text of its last `log` row.
+    last_lines: HashMap<i32, Option<(i64, String)>>,
+    job: BTreeMap<&'static str, (i64, String)>,
+    packets: BTreeMap<String, Packets>,
+    placements: Placements,
+    failures: Failures,
+}
+
+impl Logs {
+    pub(super) fn add<'a>(&self, rows: impl Iterator<Item = FactRow<'a>>) {
+        let of_a_log = |row: &FactRow<'_>| match row.kind() {
+            Kind::Setting => job_fact(*row).is_some(),
+            kind => matches!(kind, Kind::Log | Kind::Packet | Kind::Location | Kind::Failure),
+        };
+        let rows = Vec::from_iter(rows.filter(of_a_log));
+        for rows in rows.chunk_by(|a, b| a.text(Column::Source) == b.text(Column::Source)) {
+            let partial = Partial::of(rows);
+            let source = rows[0].text(Column::Source).map(str::to_owned);
+            lock(&self.0).entry(source).or_default().merge(partial);
+        }
+    }
+
+    pub(super) fn finish(self) -> Vec<LogSummary> {
+        unshare(self.0).into_iter().map(|(source, log)| log.summary(source)).collect()
+    }
+}
+
+fn job_fact(row: FactRow<'_>) -> Option<&'static str> {
+    JOB_FACTS.into_iter().find(|&name| row.text(Column::Name) == Some(name))
+}
+
+/// Rows of one source, with the frequent kinds already reduced.
+#[derive(Default)]
+struct Partial<'a> {
+    last_lines: HashMap<i32, Option<(i64, &'a str)>>,
+    packets: HashMap<&'a str, Packets>,
+    rare: Vec<FactRow<'a>>,
+}
+
+impl<'a> Partial<'a> {
+    fn of(rows: &[FactRow<'a>]) -> Self {
+        let mut partial = Partial::default();
+        for &row in rows {
+            let mut line = None;
+            match row.kind() {
+                Kind::Log => line = row.text(Column::Text).map(|text| (offset_of(row), text)),
+                Kind::Packet => {
+                    let category = row.text(Column::Category).unwrap_or("unknown");
+                    let known = partial.packets.entry(category).or_default();
+                    known.packets += 1;
+                    known.bytes += i128::from(row.int(Column::Bytes).unwrap_or(0));
+                    known.incomplete += u64::from(row.incomplete());
+                }
+                _ => partial.rare.push(row),
+            }
+            if let Some(rank) = row.int(Column::Rank) {
+                let last = partial.last_lines.entry(rank as i32).or_default();
+                *last = line.max(*last);
+            }
+        }
+        partial
+    }
+}
+
+impl Log {
+    fn merge(&mut self, partial: Partial<'_>) {
+        for (rank, line) in partial.last_lines {
+            let line = line.map(|(offset, text)| (offset, fit(text.trim(), LAST_LINE_CHARS)));
+            let last = self.last_lines.entry(rank).or_default();
+            *last = line.max(last.take());
+        }
+        for (category, more) in partial.packets {
+            let known = self.packets.entry(category.to_owned()).or_default();
+            known.packets += more.packets;
+            known.bytes += more.bytes;
+            known.incomplete += more.incomplete;
+        }
+        for row in partial.rare {
+            match row.kind() {
+                Kind::Location => self.placements.add(offset_of(row), &row.fact()),
+                Kind::Failure => self.failures.add(offset_of(row), &row.fact()),
+                _ => self.add_job_fact(row),
+            }
+        }
+    }
+
+    fn add_job_fact(&mut self, row: FactRow<'_>) {
+        let Some((name, text)) = job_fact(row).zip(row.text(Column::Text)) else { return };
+        let found = (offset_of(row), text.to_owned());
+        if self.job.get(name).is_none_or(|known| found < *known) {
+            self.job.insert(name, found);
+        }
+    }
+
+    fn summary(self, source: Option<String>) -> LogSummary {
+        let last_line = |rank| Some(self.last_lines.get(&rank)?.as_ref()?.1.clone());
+        LogSummary {
+            source,
+            ranks: self.last_lines.len() as u64,
+            job: self.job.into_iter().map(|(name, (_, text))| (name, text)).collect(),
+            placement: self.placements.finish(),
+            packets: self.packets,
+            failure: self.failures.finish(last_line),
+        }
+    }
+}

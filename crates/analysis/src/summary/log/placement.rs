@@ -1,0 +1,130 @@
+//! Where the ranks ran, and which of them share a cpu.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tracecvt_model::{Fact, Ranges};
+
+use crate::report::rank_list;
+
+/// Where the ranks of the log's first launch ran.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Placement {
+    /// How many ranks are placed.
+    pub(crate) ranks: u64,
+    /// How many of them are bound to a set of cpus on a named host, and so can be compared.
+    pub(crate) bound: u64,
+    /// Whether the log goes on to place a rank elsewhere. That is left out.
+    pub(crate) placed_again: bool,
+    /// The hosts, in order of their first rank.
+    pub(crate) hosts: Vec<HostRanks>,
+    /// The groups of ranks whose sets overlap.
+    pub(crate) shared: Vec<SharedCpus>,
+}
+
+/// The ranks on one host.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct HostRanks {
+    /// The host.
+    pub(crate) host: String,
+    /// Its ranks, as `--ranks` takes them.
+    pub(crate) ranks: String,
+}
+
+/// Ranks that may run on the same cpus.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct SharedCpus {
+    /// The host.
+    pub(crate) host: String,
+    /// The ranks, as `--ranks` takes them.
+    pub(crate) ranks: String,
+    /// What the numbers in `cpus` are: `cpus`, `cores` or `hwthreads`.
+    pub(crate) unit: String,
+    /// The numbers that more than one of the ranks is bound to.
+    pub(crate) cpus: String,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Seat {
+    host: Option<String>,
+    unit: Option<String>,
+    cpus: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Placements {
+    /// Each rank's first seat, with its offset.
+    seats: BTreeMap<i32, (i64, Seat)>,
+    /// The first offset at which a rank gets another seat. Ranks of two launches share nothing.
+    next_launch: Option<i64>,
+}
+
+impl Placements {
+    pub(super) fn add(&mut self, offset: i64, fact: &Fact<'_>) {
+        let Some(rank) = fact.rank else { return };
+        let [host, unit, cpus] = [fact.host, fact.category, fact.text].map(|t| t.map(From::from));
+        let mut first = (offset, Seat { host, unit, cpus });
+        if let Some(known) = self.seats.remove(&rank) {
+            if known.1 != first.1 {
+                let later = known.0.max(offset);
+                self.next_launch = Some(self.next_launch.map_or(later, |known| known.min(later)));
+            }
+            first = first.min(known);
+        }
+        self.seats.insert(rank, first);
+    }
+
+    pub(super) fn finish(mut self) -> Option<Placement> {
+        self.seats.retain(|_, (offset, _)| self.next_launch.is_none_or(|next| *offset <= next));
+        let mut by_host: indexmap::IndexMap<&str, Vec<(i32, &Seat)>> = Default::default();
+        for (&rank, (_, seat)) in &self.seats {
+            seat.host.iter().for_each(|host| by_host.entry(host).or_default().push((rank, seat)));
+        }
+        let host_ranks = |(host, seats): (&&str, &Vec<(i32, &Seat)>)| HostRanks {
+            host: (*host).to_owned(),
+            ranks: rank_list(seats.iter().map(|(rank, _)| *rank)),
+        };
+        (!self.seats.is_empty()).then(|| Placement {
+            ranks: self.seats.len() as u64,
+            bound: by_host.values().flatten().filter(|(_, seat)| seat.cpus.is_some()).count()
+                as u64,
+            placed_again: self.next_launch.is_some(),
+            hosts: by_host.iter().map(host_ranks).collect(),
+            shared: by_host.iter().flat_map(|(host, seats)| shared_cpus(host, seats)).collect(),
+        })
+    }
+}
+
+fn shared_cpus(host: &str, seats: &[(i32, &Seat)]) -> Vec<SharedCpus> {
+    let mut spans = Vec::new();
+    for &(rank, seat) in seats {
+        let unit = seat.unit.as_deref().unwrap_or("cpus");
+        let set = seat.cpus.as_ref().and_then(|set| set.parse::<Ranges>().ok());
+        spans.extend(set.iter().flat_map(Ranges::iter).map(|span| (unit, span, rank)));
+    }
+    spans.sort_unstable();
+    // Chains of overlapping spans. Those of the same ranks, as with hyperthreads, form one group.
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut spans = spans.into_iter().peekable();
+    while let Some((unit, (_, mut reach), rank)) = spans.next() {
+        let (mut ranks, mut shared) = (BTreeSet::from([rank]), Vec::new());
+        while let Some((_, (first, last), rank)) =
+            spans.next_if(|&(next_unit, (first, _), _)| next_unit == unit && first <= reach)
+        {
+            ranks.insert(rank);
+            shared.push((first, last.min(reach)));
+            reach = reach.max(last);
+        }
+        if !shared.is_empty() {
+            groups.entry((ranks, unit)).or_default().extend(shared);
+        }
+    }
+    let group = |((ranks, unit), shared): ((BTreeSet<i32>, &str), _)| SharedCpus {
+        host: host.to_owned(),
+        ranks: rank_list(ranks),
+        unit: unit.to_owned(),
+        cpus: Ranges::merged(shared).to_string(),
+    };
+    groups.into_iter().map(group).collect()
+}
