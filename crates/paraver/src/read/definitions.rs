@@ -1,0 +1,80 @@
+//! A `.pcf` without its trace, as `definition` rows.
+
+use std::sync::Arc;
+
+use tracecvt_flow::Source;
+use tracecvt_model::{Batch, Contents, Error, Fact, Facts, Family, Job, Kind, Labels, Reader, Result, Warnings};
+
+use super::{
+    pcf::{Labelled, Offsets, parse_pcf},
+    side_files::read_whole,
+};
+
+const ROWS_PER_BATCH: usize = 16 << 10;
+
+/// Reads the states, types and values that a `.pcf` declares.
+pub struct PcfReader {
+    name: String,
+    labels: Arc<Labels>,
+    unread: std::vec::IntoIter<(usize, Labelled)>,
+    warnings: Warnings,
+}
+
+impl PcfReader {
+    /// Reads the whole file.
+    pub fn open(source: Source) -> Result<Self> {
+        let name = source.name().to_owned();
+        let (mut offsets, mut warnings) = (Offsets::new(), Warnings::default());
+        let labels = parse_pcf(&read_whole(source)?, &name, Some(&mut offsets), &mut warnings)?;
+        if offsets.is_empty() {
+            return Err(Error::input("the .pcf declares no state and no event type").in_file(name));
+        }
+        let mut in_order: Vec<_> = offsets.into_iter().map(|(labelled, offset)| (offset, labelled)).collect();
+        in_order.sort_unstable();
+        Ok(PcfReader { name, labels: Arc::new(labels), unread: in_order.into_iter(), warnings })
+    }
+}
+
+impl Reader for PcfReader {
+    fn contents(&self) -> Contents {
+        Contents::of(Family::Paraver)
+    }
+
+    fn next_job(&mut self) -> Result<Option<Job>> {
+        let part: Vec<_> = self.unread.by_ref().take(ROWS_PER_BATCH).collect();
+        if part.is_empty() {
+            return Ok(None);
+        }
+        let (name, labels, warnings) = (self.name.clone(), Arc::clone(&self.labels), std::mem::take(&mut self.warnings));
+        Ok(Some(Box::new(move |batch: &mut Batch| {
+            for (offset, labelled) in part {
+                let row = Fact { source: Some(&name), source_offset: Some(offset as i64), ..Fact::new(Kind::Definition, "") };
+                define(labelled, &labels, row, &mut batch.facts);
+            }
+            batch.warnings = warnings;
+            Ok(())
+        })))
+    }
+}
+
+fn define(labelled: Labelled, labels: &Labels, row: Fact<'_>, facts: &mut Facts) {
+    match labelled {
+        Labelled::State(state) => {
+            facts.push(&Fact { name: &labels.state_name(state), category: Some("state"), value: Some(state), ..row });
+        }
+        Labelled::Type(event_type) => {
+            let precision = labels.types[&event_type].precision.map(|decimals| format!("PRECISION {decimals}"));
+            facts.push(&Fact {
+                name: &labels.type_name(event_type),
+                category: Some("type"),
+                event_type: Some(event_type),
+                text: precision.as_deref(),
+                ..row
+            });
+        }
+        Labelled::Value(event_type, value) => {
+            let name = labels.value_label(event_type, value).unwrap_or_default();
+            facts.push(&Fact { name, category: Some("value"), event_type: Some(event_type), ..row }.with_integer(value));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The names of nodes and threads in a `.row`.
+
+use tracecvt_model::{Trace, Warnings};
+
+use super::{parse, pcf::split_word, text_lines};
+
+pub(super) fn parse_row(text: &[u8], name: &str, trace: &mut Trace, warnings: &mut Warnings) {
+    let mut lines = text_lines(text).map(|(_, line)| line).enumerate();
+    while let Some((index, line)) = lines.next() {
+        let line = line.trim_ascii_start();
+        if let Some((level, size)) = level_and_size(line) {
+            let names = lines.by_ref().take(size).map(|(_, name)| String::from_utf8_lossy(name).into_owned());
+            match &level.to_ascii_uppercase()[..] {
+                b"NODE" => trace.hosts = names.collect(),
+                b"THREAD" => trace.thread_names = names.collect(),
+                _ => names.for_each(drop),
+            }
+        } else if !matches!(line, [] | [b'#', ..]) {
+            let what = "lines of the .row past their level's SIZE (a blank line counts as a name)";
+            warnings.count_at(what, 1, || format!("{name}:{}", index + 1));
+        }
+    }
+}
+
+fn level_and_size(line: &[u8]) -> Option<(&[u8], usize)> {
+    let (first, rest) = split_word(line);
+    let (level, rest) = split_word(rest);
+    let (third, size) = split_word(rest);
+    (first.eq_ignore_ascii_case(b"LEVEL") && third.eq_ignore_ascii_case(b"SIZE")).then_some((level, parse(size)?))
+}

@@ -1,0 +1,88 @@
+//! Finds and loads the `.pcf` and `.row` of a trace.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use tracecvt_flow::{Progress, Source};
+use tracecvt_model::{Error, Originals, Result, Trace, Warnings};
+
+use super::{header::parse_header, pcf::parse_pcf, row::parse_row};
+
+/// A `.row` that names 16 million threads and their CPUs still fits.
+const MAX_SIDE_FILE_BYTES: u64 = 768 << 20;
+
+/// Where a trace's labels and names are.
+#[derive(Clone, Debug, Default)]
+pub struct SideFiles {
+    /// The `.pcf`.
+    pub pcf: Option<PathBuf>,
+    /// The `.row`.
+    pub row: Option<PathBuf>,
+}
+
+impl SideFiles {
+    /// Those that exist beside `run.prv`, `run.prv.gz` or `run.prv.zst`.
+    pub fn beside(trace: &Path) -> Self {
+        let is_compression = |end: &std::ffi::OsStr| ["gz", "zst", "zstd"].iter().any(|known| end.eq_ignore_ascii_case(known));
+        let plain = if trace.extension().is_some_and(is_compression) { trace.with_extension("") } else { trace.to_owned() };
+        let existing = |ends: [&str; 4]| ends.iter().map(|end| plain.with_extension(end)).find(|path| path.exists());
+        SideFiles { pcf: existing(["pcf", "PCF", "Pcf", "pcf.gz"]), row: existing(["row", "ROW", "Row", "row.gz"]) }
+    }
+
+    pub(super) fn load(&self, trace: &mut Trace, header: Vec<u8>, warnings: &mut Warnings) -> Result<()> {
+        let load = |path: &PathBuf| read_whole(Source::open(path, &Progress::default())?);
+        let (pcf, row) = (self.pcf.as_ref().map(load).transpose()?, self.row.as_ref().map(load).transpose()?);
+        let missing = match (&pcf, &row) {
+            (None, None) => Some(".pcf or .row, so names are numbers and hosts unknown; --pcf and --row name them"),
+            (None, _) => Some(".pcf, so states and events have numbers for names; --pcf names one"),
+            (_, None) => Some(".row, so threads have numbers for names and hosts are unknown; --row names one"),
+            _ => None,
+        };
+        if let Some(missing) = missing {
+            warnings.note(format!("{} has no {missing}", trace.source));
+        }
+        let names = [&self.pcf, &self.row].map(|path| path.as_deref().unwrap_or(Path::new("")).display().to_string());
+        attach(trace, Originals { header, pcf, row }, &names, warnings)
+    }
+}
+
+/// The trace that a header and side files describe, as kept in a Parquet footer.
+pub fn describe_trace(source: &str, originals: Originals) -> Result<Trace> {
+    let mut trace = parse_header(&originals.header)?;
+    source.clone_into(&mut trace.source);
+    let names = [".pcf", ".row"].map(|end| format!("the {end} of {source}"));
+    attach(&mut trace, originals, &names, &mut Warnings::default())?;
+    Ok(trace)
+}
+
+fn attach(trace: &mut Trace, originals: Originals, [pcf_name, row_name]: &[String; 2], warnings: &mut Warnings) -> Result<()> {
+    if let Some(pcf) = &originals.pcf {
+        trace.labels = parse_pcf(pcf, pcf_name, None, warnings)?;
+    }
+    if let Some(row) = &originals.row {
+        parse_row(row, row_name, trace, warnings);
+    }
+    trace.originals = Some(originals);
+    Ok(())
+}
+
+pub(super) fn read_whole(source: Source) -> Result<Vec<u8>> {
+    let (name, size) = (source.name().to_owned(), source.size().unwrap_or(0));
+    let mut text = Vec::new();
+    if size <= MAX_SIDE_FILE_BYTES {
+        let read = source.into_stream()?.take(MAX_SIDE_FILE_BYTES + 1).read_to_end(&mut text);
+        read.map_err(|error| Error::from(error).in_file(&name))?;
+    }
+    if size.max(text.len() as u64) > MAX_SIDE_FILE_BYTES {
+        let limit = MAX_SIDE_FILE_BYTES >> 20;
+        return Err(Error::input(format!("the side file is larger than the limit of {limit} MiB")).in_file(name));
+    }
+    if let Some(at) = memchr::memchr(0, &text) {
+        let line = memchr::memchr_iter(b'\n', &text[..at]).count() as u64 + 1;
+        let error = Error::input("a NUL byte: the file is binary or UTF-16, and should be UTF-8 text");
+        return Err(error.in_file(name).at_line(line));
+    }
+    Ok(text)
+}

@@ -1,0 +1,43 @@
+//! The table's Arrow schema.
+
+use arrow_schema::{DataType, Field, Schema};
+use serde_json::json;
+use tracecvt_model::{Column, ColumnType, Columns};
+
+/// The schema of a table with these columns, with the metadata that keeps integers exact in pandas.
+pub fn arrow_schema(columns: Columns) -> Schema {
+    let field = |column: Column| Field::new(column.name(), arrow_type(column.data_type()), column.is_nullable());
+    let metadata = [("pandas".to_owned(), pandas_metadata(columns))];
+    Schema::new_with_metadata(columns.iter().map(field).collect::<Vec<_>>(), std::collections::HashMap::from(metadata))
+}
+
+fn arrow_type(column_type: ColumnType) -> DataType {
+    match column_type {
+        ColumnType::Int32 => DataType::Int32,
+        ColumnType::Int64 => DataType::Int64,
+        ColumnType::UInt64 => DataType::UInt64,
+        ColumnType::Float64 => DataType::Float64,
+        ColumnType::Bool => DataType::Boolean,
+        ColumnType::Category => DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)),
+        ColumnType::Text => DataType::Utf8,
+    }
+}
+
+fn pandas_metadata(columns: Columns) -> String {
+    let describe = |column: Column| {
+        let (pandas_type, numpy_type) = match column.data_type() {
+            ColumnType::Int32 => ("int32", "Int32"),
+            ColumnType::Int64 => ("int64", "Int64"),
+            ColumnType::UInt64 => ("uint64", "UInt64"),
+            ColumnType::Float64 => ("float64", "float64"),
+            ColumnType::Bool => ("bool", "bool"),
+            ColumnType::Category => ("categorical", "int32"),
+            ColumnType::Text => ("unicode", "object"),
+        };
+        let metadata = (column.data_type() == ColumnType::Category).then(|| json!({"num_categories": 0, "ordered": false}));
+        let name = column.name();
+        json!({"name": name, "field_name": name, "pandas_type": pandas_type, "numpy_type": numpy_type, "metadata": metadata})
+    };
+    let columns: Vec<_> = columns.iter().map(describe).collect();
+    json!({"index_columns": [], "column_indexes": [], "columns": columns, "pandas_version": "2.0.0"}).to_string()
+}

@@ -1,0 +1,210 @@
+//! The few Parquet encodings that the writer uses.
+//!
+//! The `parquet` crate's encoders hash every value and build levels for every row. Batches
+//! already know their ids, runs and empty columns, so feeding pages directly is several times
+//! faster. Widths are rounded up to whole bytes: that is quicker, and zstd then finds more.
+
+/// Small numbers, such as dictionary ids.
+#[derive(Clone, Debug)]
+pub(super) enum Ids {
+    Each(Vec<u32>),
+    /// Each id with how often it repeats.
+    Runs(Vec<(u32, u32)>),
+}
+
+impl Ids {
+    /// Equal neighbours are joined.
+    pub(super) fn runs(runs: impl Iterator<Item = (u32, u32)>) -> Ids {
+        let mut joined: Vec<(u32, u32)> = runs.collect();
+        joined.dedup_by(|next, kept| {
+            let same = next.0 == kept.0;
+            kept.1 += if same { next.1 } else { 0 };
+            same
+        });
+        Ids::Runs(joined)
+    }
+
+    pub(super) fn each(ids: Vec<u32>) -> Ids {
+        match ids.first() {
+            Some(&first) if ids.iter().all(|&id| id == first) => Ids::Runs(vec![(first, ids.len() as u32)]),
+            _ => Ids::Each(ids),
+        }
+    }
+
+    /// The least and the greatest, read as signed.
+    pub(super) fn range(&self) -> (i32, i32) {
+        let widen = |(min, max): (i32, i32), id: u32| (min.min(id as i32), max.max(id as i32));
+        match self {
+            Ids::Each(ids) => ids.iter().copied().fold((i32::MAX, i32::MIN), widen),
+            Ids::Runs(runs) => runs.iter().map(|run| run.0).fold((i32::MAX, i32::MIN), widen),
+        }
+    }
+
+    /// `RLE_DICTIONARY`, of the ids as `map` gives them, which is at most `max`.
+    pub(super) fn put_indices(&self, map: impl Fn(u32) -> u32, max: u32, out: &mut Vec<u8>) {
+        let width = byte_width(max.into()).max(1);
+        out.push(8 * width as u8);
+        match self {
+            Ids::Runs(runs) => {
+                for &(id, count) in runs {
+                    put_varint(u64::from(count) << 1, out);
+                    out.extend_from_slice(&map(id).to_le_bytes());
+                    out.truncate(out.len() - (4 - width));
+                }
+            }
+            Ids::Each(ids) => {
+                let groups = ids.len().div_ceil(8);
+                put_varint((groups as u64) << 1 | 1, out);
+                let end = out.len() + groups * 8 * width;
+                match width {
+                    1 => out.extend(ids.iter().map(|&id| map(id) as u8)),
+                    _ => put_packed(ids.iter().map(|&id| map(id).into()), width, out),
+                }
+                out.resize(end, 0);
+            }
+        }
+    }
+
+    /// `PLAIN`, as 32-bit integers.
+    pub(super) fn put_plain(&self, out: &mut Vec<u8>) {
+        match self {
+            Ids::Each(ids) => out.extend(ids.iter().flat_map(|id| id.to_le_bytes())),
+            Ids::Runs(runs) => {
+                let ids = runs.iter().flat_map(|&(id, count)| std::iter::repeat_n(id, count as usize));
+                out.extend(ids.flat_map(u32::to_le_bytes));
+            }
+        }
+    }
+}
+
+/// A bit per row.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Bits(pub(super) Vec<u8>);
+
+impl Bits {
+    pub(super) fn zeros(rows: usize) -> Bits {
+        Bits(vec![0; rows.div_ceil(8)])
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, row: usize) {
+        self.0[row / 8] |= 1 << (row % 8);
+    }
+}
+
+/// Definition levels for rows that all have a value, or all have none.
+pub(super) fn put_constant_levels(rows: usize, present: bool, out: &mut Vec<u8>) {
+    with_length(out, |out| {
+        put_varint((rows as u64) << 1, out);
+        out.push(present.into());
+    });
+}
+
+/// Definition levels for the rows whose bit is set.
+pub(super) fn put_levels(present: &Bits, out: &mut Vec<u8>) {
+    with_length(out, |out| {
+        put_varint((present.0.len() as u64) << 1 | 1, out);
+        out.extend_from_slice(&present.0);
+    });
+}
+
+/// `PLAIN`, one byte array.
+pub(super) fn put_text(text: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(&(text.len() as u32).to_le_bytes());
+    out.extend_from_slice(text);
+}
+
+fn with_length(out: &mut Vec<u8>, put: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend_from_slice(&[0; 4]);
+    put(out);
+    let len = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&len.to_le_bytes());
+}
+
+const MINIBLOCK: usize = 32;
+const MINIBLOCKS: usize = 4;
+const BLOCK: usize = MINIBLOCK * MINIBLOCKS;
+
+/// `DELTA_BINARY_PACKED`, of `rows` values given as runs of (value, count).
+///
+/// Only a run's first row has a delta, so the work is per run and not per row.
+pub(super) fn put_deltas(mut runs: impl Iterator<Item = (i64, u32)>, rows: usize, out: &mut Vec<u8>) {
+    let (mut previous, first_count) = runs.next().unwrap_or((0, 1));
+    [BLOCK as u64, MINIBLOCKS as u64, rows as u64, zigzag(previous)].into_iter().for_each(|field| put_varint(field, out));
+    // Where the next run's delta goes, counted from the start of the block.
+    let mut place = first_count as usize - 1;
+    let mut deltas = [(0, 0); BLOCK];
+    for block_start in (0..rows.saturating_sub(1)).step_by(BLOCK) {
+        let (len, mut found) = (BLOCK.min(rows - 1 - block_start), 0);
+        while place < len {
+            let (value, count) = runs.next().expect("the runs cover all rows");
+            deltas[found] = (place, value.wrapping_sub(previous));
+            (previous, place, found) = (value, place + count as usize, found + 1);
+        }
+        place -= len;
+        put_delta_block(&deltas[..found], len, out);
+    }
+}
+
+/// A block of `len` deltas, which are 0 except for those given with their place.
+fn put_delta_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
+    let has_zeros = deltas.len() < len;
+    let min = deltas.iter().fold(if has_zeros { 0 } else { i64::MAX }, |min, &(_, delta)| min.min(delta));
+    let zero = if has_zeros { min.wrapping_neg() as u64 } else { 0 };
+    let mut used_bits = [zero; MINIBLOCKS];
+    for &(place, delta) in deltas {
+        used_bits[place / MINIBLOCK % MINIBLOCKS] |= delta.wrapping_sub(min) as u64;
+    }
+    used_bits[len.div_ceil(MINIBLOCK)..].fill(0);
+    let widths = used_bits.map(byte_width);
+    put_varint(zigzag(min), out);
+    out.extend_from_slice(&widths.map(|width| 8 * width as u8));
+
+    let mut starts = [0; MINIBLOCKS];
+    let mut end = out.len();
+    for (start, width) in starts.iter_mut().zip(widths) {
+        (*start, end) = (end, end + MINIBLOCK * width);
+    }
+    out.resize(end + 8, 0);
+    // A store covers 8 bytes, so they go in rising order, and each mends what the last spilled.
+    let mut store = |place: usize, packed: u64| {
+        let miniblock = place / MINIBLOCK % MINIBLOCKS;
+        let at = starts[miniblock] + place % MINIBLOCK * widths[miniblock];
+        out[at..at + 8].copy_from_slice(&packed.to_le_bytes());
+    };
+    if zero == 0 {
+        deltas.iter().for_each(|&(place, delta)| store(place, delta.wrapping_sub(min) as u64));
+    } else {
+        let mut packed = [zero; BLOCK];
+        deltas.iter().for_each(|&(place, delta)| packed[place % BLOCK] = delta.wrapping_sub(min) as u64);
+        packed[..len].iter().enumerate().for_each(|(place, &packed)| store(place, packed));
+    }
+    out.truncate(end);
+}
+
+fn put_packed(values: impl ExactSizeIterator<Item = u64>, width: usize, out: &mut Vec<u8>) {
+    let (start, end) = (out.len(), out.len() + values.len() * width);
+    out.resize(end + 8, 0);
+    for (index, value) in values.enumerate() {
+        out[start + index * width..][..8].copy_from_slice(&value.to_le_bytes());
+    }
+    out.truncate(end);
+}
+
+fn byte_width(max: u64) -> usize {
+    (u64::BITS - max.leading_zeros()).div_ceil(8) as usize
+}
+
+fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+#[inline]
+fn put_varint(mut number: u64, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}

@@ -1,0 +1,90 @@
+//! One Parquet file: row groups, then the footer.
+
+use std::{collections::BTreeMap, io::BufWriter, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use parquet::{
+    arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, encode_arrow_schema},
+    file::{metadata::KeyValue, properties::WriterProperties, writer::SerializedFileWriter},
+};
+use tracecvt_flow::Sink;
+use tracecvt_model::{Columns, Result};
+
+use super::{chunk::Chunk, io_error, pages::Page};
+use crate::{
+    arrow_schema,
+    footer::{CRC_KEY, CREATED_BY, FORMAT_VERSION, LAYOUT_KEY, Layout, Piece, ROWS_KEY, RowsInfo, StoredTrace, TRACES_KEY, VERSION_KEY, footer_crc},
+};
+
+const WRITE_BYTES: usize = 256 << 10;
+
+/// The pages of one row group so far, with a chunk per column of the file.
+#[derive(Default)]
+pub(super) struct RowGroup {
+    pub(super) rows: usize,
+    pub(super) chunks: Vec<Chunk>,
+}
+
+/// What the footer says of the whole table.
+pub(super) struct Description {
+    pub(super) traces: Vec<StoredTrace>,
+    pub(super) rows: RowsInfo,
+    pub(super) pieces: Vec<Piece>,
+    pub(super) parts: BTreeMap<String, u32>,
+}
+
+pub(super) struct TableFile {
+    writer: SerializedFileWriter<BufWriter<Sink>>,
+    columns: Columns,
+    chunk_crcs: Vec<u8>,
+}
+
+impl TableFile {
+    pub(super) fn new(sink: Sink, columns: Columns) -> Result<Self> {
+        let schema = ArrowSchemaConverter::new().convert(&arrow_schema(columns)).map_err(io_error)?;
+        let properties = WriterProperties::builder().set_created_by(CREATED_BY.into()).build();
+        let sink = BufWriter::with_capacity(WRITE_BYTES, sink);
+        let writer = SerializedFileWriter::new(sink, schema.root_schema_ptr(), Arc::new(properties)).map_err(io_error)?;
+        Ok(TableFile { writer, columns, chunk_crcs: Vec::new() })
+    }
+
+    pub(super) fn write_group(&mut self, group: RowGroup, dictionaries: Vec<Option<Page>>) -> Result<()> {
+        let columns = self.writer.schema_descr().columns().to_vec();
+        let mut writer = self.writer.next_row_group().map_err(io_error)?;
+        for ((chunk, dictionary), column) in group.chunks.into_iter().zip(dictionaries).zip(columns) {
+            self.chunk_crcs.extend(chunk.write(dictionary, group.rows, column, &mut writer)?.to_le_bytes());
+        }
+        writer.close().map(drop).map_err(io_error)
+    }
+
+    pub(super) fn bytes_written(&self) -> usize {
+        self.writer.bytes_written()
+    }
+
+    /// Writes the footer, and returns its checksum. Only one part of a dataset has a description.
+    pub(super) fn finish(mut self, description: Option<Description>) -> Result<u32> {
+        let mut layout = Layout { chunk_crcs: BASE64_STANDARD.encode(&self.chunk_crcs), ..Layout::default() };
+        let mut schema = arrow_schema(self.columns);
+        schema.metadata.insert(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string());
+        if let Some(Description { traces, rows, pieces, parts }) = description {
+            schema.metadata.insert(TRACES_KEY.to_owned(), to_json(&traces));
+            schema.metadata.insert(ROWS_KEY.to_owned(), to_json(&rows));
+            (layout.pieces, layout.parts) = (pieces, parts);
+        }
+        let mut entries: BTreeMap<_, _> = schema.metadata.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
+        entries.insert(LAYOUT_KEY, to_json(&layout));
+        let crc = footer_crc(|key| entries.get(key).map(String::as_str), self.writer.flushed_row_groups());
+        entries.insert(CRC_KEY, crc.to_string());
+        entries.insert(ARROW_SCHEMA_META_KEY, encode_arrow_schema(&schema));
+        for (key, value) in entries {
+            self.writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+        }
+        self.writer.finish().map_err(io_error)?;
+        self.writer.flush()?;
+        Ok(crc)
+    }
+}
+
+fn to_json(value: &(impl serde::Serialize + ?Sized)) -> String {
+    serde_json::to_string(value).expect("the footer's types have only text keys")
+}

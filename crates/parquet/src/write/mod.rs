@@ -1,0 +1,202 @@
+//! Writes the table as Parquet, with one kind to a row group.
+//!
+//! A worker turns its batch into [`draft`]s, learns in a short ordered step where they go
+//! ([`groups`]), and makes one compressed page of each. Appending only collects the pages.
+
+mod chunk;
+mod dataset;
+mod draft;
+mod encodings;
+mod file;
+mod groups;
+mod pages;
+mod sections;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use parquet::errors::ParquetError;
+use tracecvt_flow::{Target, lock, unshare};
+use tracecvt_model::{Append, Batch, Column, Columns, Contents, Error, Kind, Result, Turn, Warnings, Writer};
+
+use self::{
+    dataset::Dataset,
+    draft::Section,
+    file::{Description, RowGroup, TableFile},
+    groups::{Dictionaries, Groups, Placement},
+    pages::{Page, data_page, dictionary_page},
+};
+use crate::footer::{Piece, RowsInfo, StoredTrace, fingerprint};
+
+/// A piece is what the reader decodes at once; it ends with the batch that reaches this many rows.
+const PIECE_ROWS: u64 = 96 << 10;
+/// Rows may be long lines, so a piece also ends with this many batches.
+const PIECE_BATCHES: usize = 16;
+/// The block size of HDFS, and what Spark gives to one task.
+const PART_BYTES: usize = 128 << 20;
+
+/// A writer of one Parquet file.
+pub fn create(target: &Target) -> Result<Box<dyn Writer>> {
+    let columns = target.contents.columns;
+    let file = TableFile::new(target.outputs.create(&target.path)?, columns)?;
+    Ok(table_writer(target, columns, Store::File(Box::new(file))))
+}
+
+/// A writer of a Hive-style dataset in the folder `target.path`.
+pub fn create_dataset(target: &Target) -> Result<Box<dyn Writer>> {
+    Ok(dataset_writer(target, PART_BYTES))
+}
+
+pub(crate) fn dataset_writer(target: &Target, part_bytes: usize) -> Box<dyn Writer> {
+    let columns = target.contents.columns.iter().filter(|&column| column != Column::Kind).collect();
+    table_writer(target, columns, Store::Dataset(Dataset::new(target, columns, part_bytes)))
+}
+
+fn table_writer(target: &Target, columns: Columns, store: Store) -> Box<dyn Writer> {
+    let mut contents = Contents { columns, ..target.contents.clone() };
+    contents.whole &= target.selection.is_everything();
+    let appended = Appended { store, groups: Default::default(), pieces: Vec::new(), batches_in_piece: 0, fingerprint: 0 };
+    Box::new(TableWriter { contents, groups: Mutex::default(), appended: Mutex::new(appended) })
+}
+
+enum Store {
+    File(Box<TableFile>),
+    Dataset(Dataset),
+}
+
+impl Store {
+    fn write_group(&mut self, kind: Kind, group: RowGroup, dictionaries: Vec<Option<Page>>) -> Result<()> {
+        match self {
+            Store::File(file) => file.write_group(group, dictionaries),
+            Store::Dataset(dataset) => dataset.write_group(kind, group, dictionaries),
+        }
+    }
+
+    fn finish(self, description: Description) -> Result<()> {
+        match self {
+            Store::File(file) => file.finish(Some(description)).map(drop),
+            Store::Dataset(dataset) => dataset.finish(description),
+        }
+    }
+}
+
+struct TableWriter {
+    contents: Contents,
+    groups: Mutex<Groups>,
+    appended: Mutex<Appended>,
+}
+
+struct Appended {
+    store: Store,
+    groups: [RowGroup; Kind::ALL.len()],
+    pieces: Vec<Piece>,
+    batches_in_piece: usize,
+    fingerprint: u64,
+}
+
+/// A section as pages, one place per column of the file.
+struct Encoded {
+    kind: Kind,
+    rows: usize,
+    pages: Vec<Option<Page>>,
+    /// Set when the section is its row group's last.
+    dictionaries: Option<Vec<Option<Page>>>,
+}
+
+impl Writer for TableWriter {
+    fn encode(&self, batch: &Batch, turn: Turn) -> Result<Append<'_>> {
+        let columns = self.contents.columns;
+        let mut sections = sections::sections(batch);
+        for (_, section) in &mut sections {
+            section.drafts.retain(|draft| columns.contains(draft.column));
+        }
+        let placements: Vec<_> = turn.run(|| {
+            let mut groups = lock(&self.groups);
+            sections.iter().map(|(kind, section)| groups.place(*kind, section)).collect()
+        });
+        let encode = |((kind, section), placement)| encode_section(kind, section, placement, columns);
+        let encoded = sections.into_iter().zip(placements).map(encode).collect::<Result<Vec<_>>>()?;
+        let trace = batch.trace.as_ref().and_then(|trace| self.contents.index_of(trace));
+        let fingerprint = fingerprint(batch);
+        Ok(Box::new(move || {
+            let mut appended = lock(&self.appended);
+            appended.fingerprint = appended.fingerprint.wrapping_add(fingerprint);
+            appended.count(trace, &encoded);
+            encoded.into_iter().try_for_each(|section| appended.add(section))
+        }))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Warnings> {
+        let Contents { traces, columns, whole, in_source_order, traces_only, .. } = self.contents;
+        let (mut groups, mut appended) = (unshare(self.groups), unshare(self.appended));
+        for kind in Kind::ALL {
+            let group = std::mem::take(&mut appended.groups[kind as usize]);
+            if group.rows > 0 {
+                appended.store.write_group(kind, group, dictionary_pages(&groups.close(kind), columns)?)?;
+            }
+        }
+        let traces = traces.iter().map(|trace| StoredTrace::new(trace)).collect();
+        let mut counts = BTreeMap::new();
+        for (kind, rows) in appended.pieces.iter().flat_map(|piece| &piece.rows) {
+            *counts.entry(kind.clone()).or_default() += rows;
+        }
+        let rows = RowsInfo { whole, in_source_order, traces_only, counts, fingerprint: appended.fingerprint };
+        appended.store.finish(Description { traces, rows, pieces: appended.pieces, parts: BTreeMap::new() })?;
+        Ok(Warnings::default())
+    }
+}
+
+fn encode_section(kind: Kind, section: Section<'_>, placement: Placement, columns: Columns) -> Result<Encoded> {
+    let page = |column| {
+        let mut drafts = section.drafts.iter().zip(&placement.numberings);
+        let found = drafts.find(|(draft, _)| draft.column == column);
+        found.map(|(draft, numbering)| data_page(draft, numbering, section.rows)).transpose()
+    };
+    let pages = columns.iter().map(page).collect::<Result<_>>()?;
+    let dictionaries = placement.closes.map(|closed| dictionary_pages(&closed, columns)).transpose()?;
+    Ok(Encoded { kind, rows: section.rows, pages, dictionaries })
+}
+
+fn dictionary_pages(dictionaries: &Dictionaries, columns: Columns) -> Result<Vec<Option<Page>>> {
+    columns.iter().map(|column| dictionary_page(column, &dictionaries[column as usize])).collect()
+}
+
+impl Appended {
+    fn count(&mut self, trace: Option<usize>, sections: &[Encoded]) {
+        if sections.is_empty() {
+            return;
+        }
+        let has_room = |piece: &mut Piece| piece.trace == trace && self.batches_in_piece < PIECE_BATCHES && piece.rows.values().sum::<u64>() < PIECE_ROWS;
+        let mut piece = self.pieces.pop_if(has_room).unwrap_or(Piece { trace, rows: Default::default() });
+        self.batches_in_piece = if piece.rows.is_empty() { 1 } else { self.batches_in_piece + 1 };
+        for section in sections {
+            *piece.rows.entry(section.kind.name().to_owned()).or_default() += section.rows as u64;
+        }
+        self.pieces.push(piece);
+    }
+
+    fn add(&mut self, section: Encoded) -> Result<()> {
+        let group = &mut self.groups[section.kind as usize];
+        group.rows += section.rows;
+        group.chunks.resize_with(section.pages.len(), Default::default);
+        for (chunk, page) in group.chunks.iter_mut().zip(section.pages) {
+            chunk.push(page, section.rows);
+        }
+        match section.dictionaries {
+            Some(dictionaries) => self.store.write_group(section.kind, std::mem::take(group), dictionaries),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Keeps the file name and kind of an error that came from the sink.
+fn io_error(error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(cause) => match cause.downcast::<std::io::Error>() {
+            Ok(cause) => (*cause).into(),
+            Err(cause) => std::io::Error::other(cause).into(),
+        },
+        other => std::io::Error::other(other).into(),
+    }
+}

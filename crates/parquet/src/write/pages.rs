@@ -1,0 +1,136 @@
+//! Finished pages: encoded, compressed, and with their header.
+
+use std::cell::RefCell;
+
+use parquet::{
+    basic::Encoding,
+    column::page::{CompressedPage, Page as Content, PageWriter},
+    file::writer::{SerializedPageWriter, TrackedWrite},
+};
+use tracecvt_model::{Column, ColumnType, Result};
+use zstd::{bulk::Compressor, zstd_safe::CParameter};
+
+use super::{
+    draft::{Draft, Values},
+    encodings::{put_constant_levels, put_levels, put_text},
+    groups::{Dictionary, Numbering},
+    io_error,
+};
+
+const ZSTD_LEVEL: i32 = 1;
+/// Longer text would swell the footer, and gets no statistics.
+const MAX_BOUND_BYTES: usize = 256;
+
+pub(super) struct Page {
+    pub(super) bytes: Vec<u8>,
+    pub(super) uncompressed_len: usize,
+    pub(super) encoding: Encoding,
+    pub(super) nulls: usize,
+    pub(super) bounds: Option<Bounds>,
+}
+
+/// The least and the greatest value.
+#[derive(Clone)]
+pub(super) enum Bounds {
+    Int(i64, i64),
+    Text(Vec<u8>, Vec<u8>),
+}
+
+pub(super) fn data_page(draft: &Draft<'_>, numbering: &Numbering, rows: usize) -> Result<Page> {
+    let (encoding, range) = match (&draft.values, numbering) {
+        (Values::Encoded { as_deltas: true, range, .. }, _) => (Encoding::DELTA_BINARY_PACKED, *range),
+        (Values::Encoded { range, .. }, _) => (Encoding::PLAIN, *range),
+        (&Values::Small { range: (min, max), .. }, Numbering::Plain) => (Encoding::PLAIN, Some((min.into(), max.into()))),
+        (&Values::Small { range: (min, max), .. }, _) => (Encoding::RLE_DICTIONARY, Some((min.into(), max.into()))),
+        (Values::Keyed { .. }, _) => (Encoding::RLE_DICTIONARY, None),
+    };
+    let page = finish(Role::Data(encoding), rows, |out| {
+        match &draft.presence {
+            Some(presence) => put_levels(&presence.bits, out),
+            None if draft.column.is_nullable() => put_constant_levels(rows, true, out),
+            None => {}
+        }
+        match (&draft.values, numbering) {
+            (Values::Encoded { bytes, .. }, _) => out.extend_from_slice(bytes),
+            (Values::Small { ids, .. }, Numbering::Plain) => ids.put_plain(out),
+            (Values::Small { ids, range }, _) => ids.put_indices(|id| id, range.1 as u32, out),
+            (Values::Keyed { ids, .. }, Numbering::Mapped(map)) => {
+                ids.put_indices(|id| map[id as usize], map.iter().copied().max().unwrap_or(0), out);
+            }
+            (Values::Keyed { .. }, _) => unreachable!("keys are always mapped"),
+        }
+    })?;
+    let nulls = draft.presence.as_ref().map_or(0, |presence| rows - presence.count);
+    Ok(Page { nulls, bounds: range.map(|(min, max)| Bounds::Int(min, max)), ..page })
+}
+
+pub(super) fn null_page(rows: usize, among_indices: bool) -> Result<Page> {
+    let encoding = if among_indices { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
+    let page = finish(Role::Data(encoding), rows, |out| {
+        put_constant_levels(rows, false, out);
+        out.extend(among_indices.then_some(8));
+    })?;
+    Ok(Page { nulls: rows, ..page })
+}
+
+/// None if the column has no dictionary in this row group.
+pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result<Option<Page>> {
+    if dictionary.counted > 0 {
+        let numbers = (0..dictionary.counted).flat_map(u32::to_le_bytes);
+        return finish(Role::Dictionary, dictionary.counted as usize, |out| out.extend(numbers)).map(Some);
+    }
+    let keys = dictionary.keys.iter().map(|key| &key[..]);
+    let (Some(min), Some(max)) = (keys.clone().min(), keys.clone().max()) else { return Ok(None) };
+    let (page, bounds) = if column.data_type() == ColumnType::Int64 {
+        let numbers = keys.clone().filter_map(|key| key.try_into().ok()).map(i64::from_le_bytes);
+        let bounds = numbers.clone().min().zip(numbers.max()).map(|(min, max)| Bounds::Int(min, max));
+        (finish(Role::Dictionary, keys.len(), |out| out.extend(keys.flatten()))?, bounds)
+    } else {
+        let bounds = (min.len().max(max.len()) <= MAX_BOUND_BYTES).then(|| Bounds::Text(min.to_vec(), max.to_vec()));
+        (finish(Role::Dictionary, keys.len(), |out| keys.for_each(|key| put_text(key, out)))?, bounds)
+    };
+    Ok(Some(Page { bounds, ..page }))
+}
+
+enum Role {
+    Data(Encoding),
+    Dictionary,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<(Vec<u8>, Option<Compressor<'static>>)> = RefCell::default();
+}
+
+fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<Page> {
+    let (compressed, len) = SCRATCH.with_borrow_mut(|(raw, compressor)| {
+        let compressor = match compressor {
+            Some(compressor) => compressor,
+            None => {
+                let fresh = compressor.insert(Compressor::new(ZSTD_LEVEL)?);
+                // Other readers check no CRC of ours, and would take a flipped bit for a number.
+                fresh.set_parameter(CParameter::ChecksumFlag(true))?;
+                fresh
+            }
+        };
+        raw.clear();
+        fill(raw);
+        compressor.compress(raw).map(|compressed| (compressed, raw.len()))
+    })?;
+    let mut sink = TrackedWrite::new(Vec::with_capacity(compressed.len() + 32));
+    let (buf, num_values) = (compressed.into(), count as u32);
+    let content = match role {
+        Role::Dictionary => Content::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
+        Role::Data(encoding) => Content::DataPage {
+            buf,
+            num_values,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        },
+    };
+    let encoding = content.encoding();
+    let written = SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(content, len)).map_err(io_error)?;
+    let bytes = sink.into_inner().map_err(io_error)?;
+    Ok(Page { bytes, uncompressed_len: written.uncompressed_size, encoding, nulls: 0, bounds: None })
+}

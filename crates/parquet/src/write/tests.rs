@@ -1,0 +1,117 @@
+use std::{fs::File, path::Path, sync::Arc};
+
+use arrow_array::RecordBatch;
+use fastrand::Rng;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use tracecvt_flow::{Outputs, Sink, Target};
+use tracecvt_model::{
+    Batch, Call, Column, Contents, EventType, Fact, Family, Gate, Kind, Message, Place, Result, Selection, State, Trace,
+};
+
+use crate::{arrow_schema, record_batch};
+
+struct PlainFiles;
+
+impl Outputs for PlainFiles {
+    fn create(&self, path: &Path) -> Result<Sink> {
+        Ok(Box::new(File::create(path)?))
+    }
+}
+
+fn trace() -> Arc<Trace> {
+    let mut trace = Trace { source: "t.prv".into(), hosts: vec!["a".into(), "b".into()], ..Trace::default() };
+    trace.topology.push_app();
+    (0..3).for_each(|node| trace.topology.push_task(2, node).unwrap());
+    trace.labels.states.insert(1, "Running".into());
+    let values = Arc::new([(1, "one".to_owned()), (-1, "é".to_owned())].into_iter().collect());
+    trace.labels.types.insert(1, EventType { label: "First".into(), values, precision: Some(2) });
+    Arc::new(trace)
+}
+
+/// Each batch has a scale of its own, so that widths, nulls and fallbacks change within a group.
+fn random_batch(rng: &mut Rng, kind: Kind, trace: &Arc<Trace>, batch: &mut Batch) {
+    batch.trace = Some(Arc::clone(trace));
+    let (bits, small, low) = (rng.u32(0..62), [1, 3, 300, 70_000][rng.usize(..4)], -rng.i64(0..2));
+    let mut clock = 0i64;
+    for _ in 0..[1, 2, 33, 129, 130, 700][rng.usize(..6)] {
+        let int = |rng: &mut Rng| rng.i64(low << bits..=1 << bits);
+        let wide = |rng: &mut Rng| [int(rng).into(), 1, if bits > 40 { u64::MAX.into() } else { 0 }][rng.usize(..3)];
+        let mut number = || rng.i32(low as i32..small);
+        let place = Place { cpu: number(), app: number().min(0), rank: number(), thread: number() };
+        clock = if bits == 61 { [i64::MIN, i64::MAX][rng.usize(..2)] } else { clock.wrapping_add(int(rng)) };
+        let (offset, time, some) = (int(rng).max(-1), int(rng), Some(int(rng)).filter(|number| number % 2 == 0));
+        match kind {
+            Kind::State => batch.states.push(State { offset, place, begin: time, end: int(rng), state: int(rng) }),
+            Kind::Event => {
+                for position in 0..rng.u32(1..=small.min(200) as u32) {
+                    batch.events.push_pair(rng.i64(0..small.into()), wide(rng), position);
+                }
+                batch.events.end_line(offset, clock, place);
+            }
+            Kind::Message => batch.messages.push(Message {
+                offset,
+                from: place,
+                to: Place { cpu: place.rank, rank: place.cpu, ..place },
+                logical_send: clock,
+                send: time,
+                logical_recv: int(rng),
+                recv: int(rng),
+                bytes: int(rng),
+                tag: int(rng),
+            }),
+            Kind::Call => {
+                batch.callers.push(format!("site {}", place.rank));
+                let (caller, event_type) = (some.map(|_| batch.callers.len() as u32 - 1), rng.i64(0..3));
+                let (duration, self_ns, value, depth) = (some, some.map(|ns| ns / 2), wide(rng), place.thread);
+                let pair = place.rank;
+                batch.calls.push(Call { offset, pair, place, time, duration, self_ns, event_type, value, depth, caller, bytes: some });
+            }
+            _ => batch.facts.push(
+                &Fact {
+                    incomplete: rng.bool(),
+                    time_ns: some,
+                    rank: Some(place.rank).filter(|_| bits > 20),
+                    host: some.map(|_| "h"),
+                    text: some.map(|number| number.to_string()).as_deref(),
+                    value_f64: some.map(|number| number as f64),
+                    ..Fact::new(kind, &place.cpu.to_string())
+                }
+                .with_integer(wide(rng)),
+            ),
+        }
+    }
+}
+
+#[test]
+fn the_parquet_crate_reads_the_rows_of_the_plain_path() {
+    let (trace, folder) = (trace(), tempfile::tempdir().unwrap());
+    let columns = Column::ALL.into_iter().collect();
+    let contents = Contents { columns, ..Contents::of(Family::Paraver) };
+    let (path, temp_dir) = (folder.path().join("t.parquet"), folder.path().to_owned());
+    let target = Target { path, outputs: Arc::new(PlainFiles), contents, selection: Selection::default(), temp_dir };
+    let schema = Arc::new(arrow_schema(columns));
+    for seed in 0..60 {
+        let kind = [Kind::State, Kind::Event, Kind::Call, Kind::Message, Kind::Log][seed as usize % 5];
+        let (writer, mut gate) = (super::create(&target).unwrap(), Gate::default());
+        let (mut rng, mut expected) = (Rng::with_seed(seed), Vec::new());
+        for _ in 0..6 {
+            let mut batch = Batch::default();
+            random_batch(&mut rng, kind, &trace, &mut batch);
+            writer.encode(&batch, gate.turn()).unwrap()().unwrap();
+            expected.push(record_batch(&batch, &schema).unwrap());
+        }
+        writer.finish().unwrap();
+
+        let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&target.path).unwrap()).unwrap();
+        let found: RecordBatch = reader.with_batch_size(usize::MAX).build().unwrap().next().unwrap().unwrap();
+        let mut start = 0;
+        for expected in expected {
+            let found = found.slice(start, expected.num_rows());
+            for (index, column) in Column::ALL.into_iter().enumerate() {
+                assert!(found.column(index) == expected.column(index), "seed {seed}, {column:?}");
+            }
+            start += expected.num_rows();
+        }
+        assert_eq!(start, found.num_rows());
+    }
+}
