@@ -60,6 +60,12 @@ pub struct Label<'a> {
 }
 
 impl Label<'_> {
+    /// The label `[rank] `.
+    #[inline]
+    pub fn hydra(rank: i32) -> Self {
+        Label::of(Launcher::Hydra, rank)
+    }
+
     #[inline]
     fn of(launcher: Launcher, rank: i32) -> Self {
         Label { launcher, rank, job: 1, stream: None, date: None, process: None }
@@ -97,7 +103,7 @@ pub fn find_label(text: &[u8]) -> Option<(Label<'_>, Range<usize>)> {
 #[inline]
 fn hydra(text: &[u8]) -> Option<(Label<'_>, &[u8])> {
     let (rank, rest) = number(text.strip_prefix(b"[")?)?;
-    Some((Label::of(Launcher::Hydra, rank), rest.strip_prefix(b"] ")?))
+    Some((Label::hydra(rank), rest.strip_prefix(b"] ")?))
 }
 
 fn srun(text: &[u8]) -> Option<(Label<'_>, &[u8])> {

@@ -63,9 +63,17 @@ impl Labels {
     /// [`Demux`]: crate::Demux
     #[inline]
     pub fn untorn<'a>(&self, line: &'a [u8]) -> Option<(Option<Label<'a>>, &'a [u8])> {
-        let (label, text) =
-            self.strip(line).map_or((None, line), |(label, text)| (Some(label), text));
-        find_label(text).is_none().then_some((label, text))
+        let Some((label, mut text)) = self.strip(line) else {
+            return find_label(line).is_none().then_some((None, line));
+        };
+        // Intel MPI's own prefix repeats Hydra's label.
+        while let Some((next, place)) = find_label(text) {
+            if next != label || place.start > 0 {
+                return None;
+            }
+            text = self.without_blank(&next, &text[place.end..]);
+        }
+        Some((Some(label), text))
     }
 
     #[inline]

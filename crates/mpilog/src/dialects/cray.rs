@@ -1,0 +1,47 @@
+//! Cray MPICH: `MPICH_ENV_DISPLAY`, `MPICH_VERSION_DISPLAY` and the heading of its errors.
+
+use super::{Dialect, Outcome, mpich, number};
+use crate::{
+    failures::Failure,
+    line::{Line, leading_number},
+    rows::Rows,
+};
+
+const NAME: &str = "Cray MPICH";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: NAME,
+    screen: |line| strip_prefix(line).is_some(),
+    marks: &["MPICH ERROR [", "CRAY MPICH version"],
+    read,
+    ..Dialect::EMPTY
+};
+
+/// `PE 0: `
+fn strip_prefix(line: &mut Line<'_>) -> Option<()> {
+    let (rank, rest) = leading_number(line.body.strip_prefix("PE ")?)?;
+    line.printed_by(NAME, rest.strip_prefix(':')?);
+    line.rank = Some(rank);
+    Some(())
+}
+
+fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    if let Some(found) = pattern!(r"CRAY MPICH version (\S+)").captures(line.body) {
+        rows.job_fact(line, NAME, "mpi_version", &format!("{NAME} {}", &found[1]));
+        return Some(Outcome::Known);
+    }
+    if let Some(found) = pattern!(r"^([A-Z][A-Z0-9_]*) *=(.*)").captures(line.body) {
+        return Some(rows.setting(line, NAME, &found[1], found[2].trim_ascii()));
+    }
+    let found = pattern!(
+        r"MPICH ERROR \[Rank ([0-9]+)\] \[job id ([^\]]*)\] \[([^\]]*)\] \[([^\]]*)\] - (.*)"
+    )
+    .captures(line.body)?;
+    if let Some((job, _step)) = found[2].split_once('.') {
+        rows.job_fact(line, NAME, "job_id", job);
+    }
+    let mut failure = mpich::failure(&found[5]).unwrap_or_else(|| Failure::error(&found[5]));
+    (failure.rank, failure.host) = (number(&found, 1), Some(found[4].to_owned()));
+    failure.set_date(crate::clock::ctime(&found[3]));
+    Some(rows.failure(line, failure))
+}

@@ -1,0 +1,60 @@
+//! The banner with which Hydra, the launcher of MPICH and Intel MPI, reports a process's end.
+
+use super::{Dialect, Outcome, number};
+use crate::{
+    failures::{Failure, Sequel},
+    line::Line,
+    rows::Rows,
+};
+
+const HEADING: &str = "BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES";
+
+pub(super) const DIALECT: Dialect =
+    Dialect { name: "Hydra", marks: &[HEADING, "APPLICATION TIMED OUT"], read, ..Dialect::EMPTY };
+
+fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    if !line.body.contains(HEADING) {
+        return Some(rows.verdict(line, Failure::new("time limit", "the launcher's time ran out")));
+    }
+    // In a collapsed log one line holds whole banners.
+    for text in line.body.split(HEADING).skip(1) {
+        let mut failure = Failure::new("exit", "bad termination");
+        failure.incomplete = true;
+        failure.sequel = Some(sequel);
+        if !text.is_empty() {
+            failure.text = [HEADING, text].concat();
+        }
+        note(&mut failure, text);
+        rows.verdict(line, failure);
+    }
+    Some(if line.body.ends_with(HEADING) { Outcome::Taken } else { Outcome::Known })
+}
+
+fn sequel(failure: &mut Failure, text: &str) -> Sequel {
+    let is_last = text.starts_with("YOUR APPLICATION TERMINATED WITH");
+    if !is_last && (!text.starts_with("= ") || text.contains(HEADING)) {
+        return Sequel::Foreign;
+    }
+    note(failure, text);
+    if is_last || text.contains("KILLED BY") { Sequel::Last } else { Sequel::Part }
+}
+
+fn note(failure: &mut Failure, text: &str) {
+    if let Some(found) =
+        pattern!(r"(?:RANK ([0-9]+) )?PID ([0-9]+) RUNNING AT (\S+)").captures(text)
+    {
+        (failure.rank, failure.pid) = (number(&found, 1), number(&found, 2));
+        failure.host = Some(found[3].to_owned()).filter(|host| host != "localhost");
+    }
+    let first_number = |pattern: &regex::Regex| number(&pattern.captures(text)?, 1);
+    if let Some(status) = first_number(pattern!(r"EXIT (?:CODE|STATUS): (-?[0-9]+)")) {
+        failure.set_exit(status);
+        // MPICH prints a signal's number here too.
+        failure.is_consequence |= status == 9;
+        failure.incomplete = false;
+    }
+    if let Some(signal) = first_number(pattern!(r"(?:BY SIGNAL: |\(signal )([0-9]+)")) {
+        failure.set_signal(signal);
+        failure.incomplete = false;
+    }
+}

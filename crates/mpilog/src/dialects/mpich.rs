@@ -1,0 +1,63 @@
+//! Aborts and error stacks of MPICH, and of Intel MPI, which is built on it.
+
+use super::{Dialect, number};
+use crate::failures::{Failure, Sequel};
+
+/// After this line Cray MPICH says it all again.
+const REPEAT: &str = "aborting job:";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "MPICH",
+    marks: &["Abort(", "Fatal error in ", "Assertion failed in file "],
+    read: |line, rows| Some(rows.failure(line, failure(line.body)?)),
+    ..Dialect::EMPTY
+};
+
+/// The failure that `text` begins to report.
+pub(super) fn failure(text: &str) -> Option<Failure> {
+    let abort = pattern!(
+        r"\bAbort\((-?[0-9]+)\)(?: on node [0-9]+)?(?: \(rank ([0-9]+) in comm ([^)]*)\))?: (.*)"
+    )
+    .captures(text);
+    let mut failure = if let Some(found) =
+        pattern!(r"application called MPI_Abort\(([^,]*), (-?[0-9]+)\)(?: - process ([0-9]+))?")
+            .captures(text)
+    {
+        // The process is numbered within the communicator that it aborts.
+        let rank = number(&found, 3).filter(|_| &found[1] == "MPI_COMM_WORLD");
+        Failure { rank, ..Failure::abort(number(&found, 2)) }
+    } else if let Some(found) =
+        pattern!(r"Fatal error in (?:P?MPI_|internal_)(\w+): (.*?)(, error stack:|$)")
+            .captures(text)
+    {
+        let label = format!("{} in MPI_{}", &found[2], &found[1]);
+        let has_stack = !found[3].is_empty();
+        Failure { sequel: has_stack.then_some(stack), ..Failure::error(&label) }
+    } else if let Some(found) = pattern!(r"Assertion failed in file \S+ at line .*").find(text) {
+        Failure::error(found.as_str())
+    } else {
+        Failure { sequel: Some(stack), ..Failure::error(&abort.as_ref()?[4]) }
+    };
+    if let Some(found) = abort {
+        let world_rank = number(&found, 2).filter(|_| &found[3] == "0");
+        // Despite the word, `node` is the rank in the world.
+        let node =
+            pattern!(r"\) on node ([0-9]+)").captures(text).and_then(|node| number(&node, 1));
+        failure.rank = world_rank.or(node).or(failure.rank);
+        failure.value = number(&found, 1);
+    }
+    Some(failure)
+}
+
+fn stack(failure: &mut Failure, text: &str) -> Sequel {
+    if let Some(frame) = pattern!(r"^\w+\([0-9]+\)\.* *:(.*)").captures(text) {
+        failure.is_consequence |= Failure::error(&frame[1]).is_consequence;
+        if !frame[1].is_empty() {
+            failure.details.insert("innermost".into(), frame[1].trim_ascii().into());
+        }
+        return Sequel::Part;
+    }
+    let repeats =
+        text == REPEAT || failure.text.ends_with(REPEAT) && text.starts_with("Fatal error");
+    if repeats { Sequel::Part } else { Sequel::Foreign }
+}

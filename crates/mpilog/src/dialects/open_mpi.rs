@@ -1,0 +1,178 @@
+//! Open MPI 4 and 5: the library's `[host:pid] ` lines, bindings, aborts, and mpirun's verdicts.
+
+use serde_json::json;
+use tracecvt_model::Ranges;
+
+use super::{Dialect, Outcome, number};
+use crate::{
+    failures::{Failure, Sequel},
+    line::{Line, leading_process},
+    rows::{Placement, Rows},
+};
+
+const NAME: &str = "Open MPI";
+/// A verdict is one sentence, wrapped to a few lines.
+const MAX_VERDICT_LINES: usize = 4;
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: NAME,
+    screen: |line| strip_prefix(line).is_some() && line.body.starts_with(['M', 'R', '*']),
+    marks: &[
+        " bound to ",
+        "MPI_ABORT was invoked",
+        "*** An error occurred in",
+        "*** Process received signal",
+        " that process rank",
+        "has exited due to process",
+        " detected that one or more processes exited",
+        "sent help message",
+    ],
+    read,
+    ..Dialect::EMPTY
+};
+
+fn strip_prefix(line: &mut Line<'_>) -> Option<()> {
+    let (host, pid, rest) = leading_process(line.body)?;
+    line.printed_by(NAME, rest.strip_prefix("] ")?);
+    // The label knows better: a binding's pid is the launcher's.
+    (line.host, line.pid) = (line.host.or(Some(host)), line.pid.or(pid));
+    Some(())
+}
+
+fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    let text = line.body;
+    if let Some(place) = binding(line) {
+        return Some(rows.location(line, place));
+    }
+    let mut failure = if let Some(found) =
+        pattern!(r"MPI_ABORT was invoked on rank ([0-9]+) in communicator (\S+)").captures(text)
+    {
+        let rank = number(&found, 1).filter(|_| &found[2] == "MPI_COMM_WORLD");
+        Failure { rank, sequel: Some(abort), ..Failure::abort(None) }
+    } else if let Some(found) = pattern!(r"\*\*\* An error occurred in (\w+)").captures(text) {
+        Failure { sequel: Some(error), ..Failure::error(&format!("error in {}", &found[1])) }
+    } else if text.contains("*** Process received signal") {
+        Failure { sequel: Some(signal), ..Failure::new("signal", "signal") }
+    } else if pattern!(
+        r"(?:noticed that|has exited due to) process rank|one or more processes exited"
+    )
+    .is_match(text)
+    {
+        let mut failure = Failure::new("exit", "a process ended early");
+        failure.incomplete = true;
+        failure.sequel = Some(verdict);
+        note_verdict(&mut failure, text);
+        return Some(rows.verdict(line, failure));
+    } else {
+        let found =
+            pattern!(r"([0-9]+) more process(?:es have| has) sent help message .*mpi-abort")
+                .captures(text)?;
+        let mut failure = Failure::new("abort", format!("{} more called MPI_Abort", &found[1]));
+        failure.details.insert("processes".into(), number::<i64>(&found, 1).into());
+        return Some(rows.verdict(line, failure));
+    };
+    failure.incomplete = true;
+    // In a collapsed log the first line is all there is.
+    failure.sequel?(&mut failure, text);
+    Some(rows.failure(line, failure))
+}
+
+fn binding<'a>(line: &Line<'a>) -> Option<Placement<'a>> {
+    let found = pattern!(
+        r"\[([^ :\[]+):[0-9]+\] (?:MCW r|R)ank ([0-9]+) (?:bound to (.*)|is not bound.*|not bound.*)"
+    )
+    .captures(line.text)?;
+    let description = found.get(3).map_or("", |description| description.as_str());
+    let lists = pattern!(r"\[(core |core:|hwt:)[LP]?([0-9][0-9,L-]*)").captures_iter(description);
+    let (mut unit, mut numbers) = ("cores", Vec::new());
+    for list in lists {
+        unit = if &list[1] == "hwt:" { "hwthreads" } else { unit };
+        numbers.push(list[2].replace('L', ""));
+    }
+    Some(Placement {
+        rank: number(&found, 2)?,
+        host: Some(found.get(1)?.as_str()),
+        pid: None,
+        unit,
+        set: numbers.join(",").parse::<Ranges>().ok(),
+        details: found.get(3).map(|_| json!({ "binding": description })),
+    })
+}
+
+fn abort(failure: &mut Failure, text: &str) -> Sequel {
+    let rank = note_process(failure, text);
+    let Some(found) = pattern!(r"(?:with errorcode|Errorcode:) (-?[0-9]+)").captures(text) else {
+        return if rank { Sequel::Part } else { Sequel::Foreign };
+    };
+    (failure.value, failure.incomplete) = (number(&found, 1), false);
+    Sequel::Last
+}
+
+/// Takes the rank in the world from a process's name, `[[7570,1],3]` or `[1243873281,3]`.
+fn note_process(failure: &mut Failure, text: &str) -> bool {
+    let name =
+        pattern!(r"(?:Proc|Process name|by process):? \[(?:\[[0-9]+,[0-9]+\]|[^ ,]+),([0-9]+)\]");
+    let rank = name.captures(text).and_then(|found| number(&found, 1));
+    failure.rank = rank.or(failure.rank);
+    rank.is_some()
+}
+
+fn error(failure: &mut Failure, text: &str) -> Sequel {
+    if !text.starts_with("***") || !failure.text.is_empty() && text.contains("An error occurred") {
+        return Sequel::Foreign;
+    }
+    note_process(failure, text);
+    if let Some(found) = pattern!(r"\*\*\* (MPI_ERR_[A-Z_]+): ([^*\[]*)").captures(text) {
+        let call = failure.label.rsplit(' ').next().unwrap_or_default();
+        failure.label = format!("{} in {call}", found[2].trim_ascii());
+        failure.is_consequence = Failure::error(&found[1]).is_consequence;
+        failure.details.insert("class".into(), found[1].into());
+    }
+    failure.incomplete &= !text.contains("*** MPI_ERR");
+    if text.ends_with(')') && text.contains("MPI job") { Sequel::Last } else { Sequel::Part }
+}
+
+fn signal(failure: &mut Failure, text: &str) -> Sequel {
+    let found = pattern!(r"Signal: [^(]*\(([0-9]+)\)").captures(text);
+    if let Some(number) = found.and_then(|found| number(&found, 1)) {
+        failure.set_signal(number);
+        failure.incomplete = false;
+    }
+    if text.contains("*** End of error message") {
+        Sequel::Last
+    } else if pattern!(r"^(?:Signal|Failing at|Associated errno|\[ ?[0-9]+\] )").is_match(text) {
+        Sequel::Part
+    } else {
+        Sequel::Foreign
+    }
+}
+
+fn verdict(failure: &mut Failure, text: &str) -> Sequel {
+    if text.starts_with("-----") || failure.text.lines().count() > MAX_VERDICT_LINES {
+        return Sequel::Foreign;
+    }
+    let sentence = format!("{} {text}", failure.text).replace('\n', " ");
+    note_verdict(failure, &sentence);
+    if failure.incomplete { Sequel::Part } else { Sequel::Last }
+}
+
+/// mpirun names only the first process to die, so that is a cause whatever killed it.
+fn note_verdict(failure: &mut Failure, text: &str) {
+    let process = pattern!(r"process +rank +([0-9]+) +with +PID +([0-9]+) +on +node +(\S+) ");
+    if let Some(found) = process.captures(text) {
+        (failure.rank, failure.host) = (number(&found, 1), Some(found[3].to_owned()));
+        failure.pid = number(&found, 2).filter(|&pid| pid > 0);
+    }
+    note_process(failure, text);
+    let ending =
+        pattern!(r#"on +signal +([0-9]+) |Exit code: +([0-9]+)|("abort")|exiting +improperly"#);
+    let Some(found) = ending.captures(text) else { return };
+    if let Some(signal) = number(&found, 1) {
+        failure.set_signal(signal);
+    } else if let Some(status) = number(&found, 2) {
+        failure.set_exit(status);
+    } else if found.get(3).is_some() {
+        (failure.name, failure.label) = ("abort", "the process called abort".into());
+    }
+    (failure.is_consequence, failure.incomplete) = (false, false);
+}

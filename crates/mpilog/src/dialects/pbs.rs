@@ -1,0 +1,48 @@
+//! PBS: the banners and resources of its prologue and epilogue, and its kills.
+
+use jiff::civil::DateTime;
+
+use super::{Dialect, Outcome};
+use crate::{failures::Failure, line::Line, rows::Rows};
+
+const NAME: &str = "PBS";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: NAME,
+    marks: &[" Job: ", "Resources requested: ", "Resources allocated: ", "PBS: job killed: "],
+    read,
+    ..Dialect::EMPTY
+};
+
+fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    if let Some(found) = pattern!(r"PBS: job killed: ((\S+).*)").captures(line.body) {
+        let name = match &found[2] {
+            "walltime" | "cput" => "time limit",
+            "mem" | "vmem" | "pmem" | "pvmem" => "out of memory",
+            "node" => "node failure",
+            _ => "cancelled",
+        };
+        return Some(rows.verdict(line, Failure::new(name, &found[1])));
+    }
+    if let Some(found) =
+        pattern!(r"^Resources (requested|allocated): (\S+=\S+)$").captures(line.body)
+    {
+        for (key, value) in found[2].split(',').filter_map(|pair| pair.split_once('=')) {
+            rows.setting(line, NAME, &format!("{}_{key}", &found[1]), value);
+        }
+        return Some(Outcome::Known);
+    }
+    let found = pattern!(
+        r"\*\*\* \S+ +Job: (\S+) +(started|ended): ([0-9/]+ [0-9:]+) +(?:queue: (\S+)|host: \S+) \*\*\*"
+    )
+    .captures(line.body)?;
+    rows.job_fact(line, NAME, "job_id", &found[1]);
+    if let Ok(date) = DateTime::strptime("%d/%m/%y %H:%M:%S", &found[3]) {
+        let name = if &found[2] == "started" { "start_time" } else { "end_time" };
+        rows.job_fact(line, NAME, name, &date.to_string());
+    }
+    if let Some(queue) = found.get(4) {
+        rows.job_fact(line, NAME, "queue", queue.as_str());
+    }
+    Some(Outcome::Known)
+}

@@ -1,0 +1,52 @@
+//! UCX's log lines, and the signals that its handler catches.
+
+use super::{Dialect, Outcome, number};
+use crate::{
+    clock::leading_seconds,
+    failures::Failure,
+    line::{Line, leading_process},
+    rows::Rows,
+};
+
+const NAME: &str = "UCX";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: NAME,
+    screen: |line| strip_prefix(line).is_some() && matches!(line.severity, Some("error" | "fatal")),
+    marks: &["Caught signal "],
+    read,
+    ..Dialect::EMPTY
+};
+
+/// `[1700000000.000001] [n1:71:0]   file.c:9   UCX  WARN  `
+fn strip_prefix(line: &mut Line<'_>) -> Option<()> {
+    let (epoch, rest) = leading_seconds(line.body.strip_prefix('[')?)?;
+    let (host, pid, rest) = leading_process(rest.strip_prefix("] ")?)?;
+    let (_thread, rest) = rest.split_once(']')?;
+    let (_place, rest) = rest.trim_ascii_start().split_once(' ')?;
+    let (library, rest) = rest.trim_ascii_start().split_once(' ')?;
+    let library = [NAME, "UCC"].into_iter().find(|name| *name == library)?;
+    let rest = rest.trim_ascii_start();
+    let (level, body) = rest.split_once(' ').unwrap_or((rest, ""));
+    line.severity = Some(match level {
+        "FATAL" => "fatal",
+        "ERROR" => "error",
+        "WARN" => "warning",
+        "INFO" | "DIAG" | "PRINT" => "info",
+        "DEBUG" => "debug",
+        _ => "trace",
+    });
+    (line.stamps.epoch, line.host, line.pid) = (Some(epoch), Some(host), pid);
+    line.printed_by(library, body);
+    Some(())
+}
+
+fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    if matches!((line.printer, line.severity), (Some(NAME | "UCC"), Some("error" | "fatal"))) {
+        return Some(rows.failure(line, Failure::error(line.body)));
+    }
+    let found = pattern!(r"\[([^ :\[]+):([0-9]+) *:[0-9a-z :]+\] Caught signal ([0-9]+) ")
+        .captures(line.body)?;
+    let (host, pid) = (Some(found[1].to_owned()), number(&found, 2));
+    Some(rows.failure(line, Failure { host, pid, ..Failure::signal(number(&found, 3)?) }))
+}

@@ -1,0 +1,60 @@
+//! How a log's lines are labelled and ended, judged by its start.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use tracecvt_demux::{Labels, Launcher, find_label};
+use tracecvt_flow::without_bom;
+
+use crate::scan::remove_noise;
+
+/// How much of a log decides its layout.
+pub(crate) const HEAD_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) labels: Labels,
+    /// Newlines were turned into blanks, so only labels tell where a line starts.
+    pub(crate) collapsed: bool,
+    /// The ranks wrote their `[3] ` themselves, so the rest of a torn line comes without one.
+    pub(crate) self_labelled: bool,
+}
+
+impl Layout {
+    pub(crate) fn of(head: &[u8]) -> Layout {
+        // Behind a launcher's label, the dump's own prefix would make it `[3] [3] `.
+        static BARE_DUMP: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m-u)^\[\d+\] MPIDI_CH3_Pkt_t:").unwrap());
+        let mut head = without_bom(head).to_vec();
+        let len = remove_noise(&mut head);
+        let head = &head[..len];
+        let longest = head.split(|&byte| byte == b'\n').max_by_key(|line| line.len());
+        let run_on = longest.filter(|line| line.len() > head.len() / 2).and_then(run_on_labels);
+        match run_on {
+            None => Layout {
+                labels: Labels::survey(head),
+                collapsed: false,
+                self_labelled: BARE_DUMP.is_match(head),
+            },
+            Some(launcher) => Layout {
+                labels: Labels::survey(head),
+                collapsed: true,
+                self_labelled: launcher == Launcher::Hydra,
+            },
+        }
+    }
+}
+
+/// The launcher whose labels keep following words in `line`, as they do once newlines are blanks.
+fn run_on_labels(mut line: &[u8]) -> Option<Launcher> {
+    const ENOUGH: usize = 3;
+    let mut count = 0;
+    loop {
+        let (label, place) = find_label(line)?;
+        count += usize::from(line[..place.start].ends_with(b" "));
+        if count == ENOUGH {
+            return Some(label.launcher);
+        }
+        line = &line[place.end..];
+    }
+}

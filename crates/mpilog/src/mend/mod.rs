@@ -1,0 +1,324 @@
+//! Rejoins torn lines whose rest comes without a label.
+//!
+//! That happens where the ranks print their own `[3] `. Only the fixed shape of packet dumps and
+//! pin rows can then tell whose a rest is. The log is cut into segments before each label. A
+//! segment that is not just the line which its rank is to print is read as a series of starts and
+//! rests, with the fewest tears. Whatever those readings disagree on is marked as doubtful.
+
+mod grammar;
+mod ledger;
+mod search;
+
+use tracecvt_demux::{Launcher, find_label, strip_label};
+
+use self::{
+    grammar::Expect,
+    ledger::{Ledger, Torn},
+    search::{Owner, Reading, Search, Step},
+};
+use crate::scan::{End, Stretch};
+
+/// No rest is looked for further back in a line than this.
+const MAX_DUMP_LINE_BYTES: usize = 96;
+/// A longer segment is not made of starts and rests alone.
+const MAX_SEARCHED_BYTES: usize = 1 << 10;
+const MAX_BUDGET: u64 = 1 << 20;
+const BUDGET_PER_BYTE: u64 = 4;
+const MAX_TEXTS_OF_A_TORN_LINE: usize = 4;
+
+/// One rank's line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mended<'a> {
+    pub(crate) offset: u64,
+    pub(crate) rank: Option<i32>,
+    pub(crate) text: &'a [u8],
+    pub(crate) rejoined: bool,
+    /// Part of it is missing, or may be another line's.
+    pub(crate) doubtful: bool,
+}
+
+impl<'a> Mended<'a> {
+    fn whole(offset: u64, rank: i32, text: &'a [u8]) -> Self {
+        Mended { offset, rank: Some(rank), text, rejoined: false, doubtful: false }
+    }
+
+    fn doubtful(offset: u64, rank: Option<i32>, text: &'a [u8]) -> Self {
+        Mended { offset, rank, text, rejoined: false, doubtful: true }
+    }
+
+    fn without_label(self) -> Self {
+        let label_len = self.rank.and_then(|_| self.text.iter().position(|&byte| byte == b']'));
+        let text = &self.text[label_len.map_or(0, |len| len + 1)..];
+        Mended { text: text.strip_prefix(b" ").unwrap_or(text).trim_ascii_end(), ..self }
+    }
+}
+
+type Emit<'a> = &'a mut dyn FnMut(Mended<'_>);
+
+/// Text from one label to the next, with its line end if it has one.
+#[derive(Default)]
+struct Segment {
+    offset: u64,
+    text: Vec<u8>,
+    rank: Option<i32>,
+    /// Whether plain text that ends with it is whole.
+    ended: bool,
+}
+
+pub(crate) struct Mender {
+    collapsed: bool,
+    ledger: Ledger,
+    /// A segment is read once the next is known, whose rank cannot be in the middle of a line.
+    waiting: Option<Segment>,
+    spare: Vec<u8>,
+    /// The ranks with a torn line of plain text, whose rest may yet come behind their label.
+    torn_texts: Vec<i32>,
+}
+
+impl Mender {
+    pub(crate) fn new(collapsed: bool) -> Self {
+        let line_end = if collapsed { b' ' } else { b'\n' };
+        let ledger = Ledger { line_end, budget: MAX_BUDGET, ..Ledger::default() };
+        Mender { collapsed, ledger, waiting: None, spare: Vec::new(), torn_texts: Vec::new() }
+    }
+
+    pub(crate) fn push(&mut self, stretch: &Stretch<'_>, emit: Emit<'_>) {
+        let (mut offset, mut rest) = (stretch.offset, stretch.bytes);
+        loop {
+            let len = if self.collapsed { rest.len() } else { until_label(rest) };
+            let end = if len < rest.len() { End::Torn } else { stretch.end };
+            let mut text = std::mem::take(&mut self.spare);
+            text.clear();
+            text.extend(&rest[..len]);
+            text.extend((end == End::Newline).then_some(self.ledger.line_end));
+            let label = strip_label(&text).filter(|(label, _)| label.launcher == Launcher::Hydra);
+            let (rank, ended) = (label.map(|(label, _)| label.rank), end != End::Torn);
+            let segment = Segment { offset, rank, ended: ended && !stretch.overlong, text };
+            if let Some(previous) = self.waiting.replace(segment) {
+                self.read(&previous, rank, emit);
+                self.spare = previous.text;
+            }
+            (offset, rest) = (offset + len as u64, &rest[len..]);
+            if rest.is_empty() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn finish(&mut self, emit: Emit<'_>) {
+        if let Some(last) = self.waiting.take() {
+            self.read(&last, None, emit);
+        }
+        self.ledger.expire(u64::MAX, emit);
+    }
+
+    fn read(&mut self, segment: &Segment, next_rank: Option<i32>, emit: Emit<'_>) {
+        let ledger = &mut self.ledger;
+        ledger.segment += 1;
+        ledger.budget = MAX_BUDGET.min(ledger.budget + BUDGET_PER_BYTE * segment.text.len() as u64);
+        ledger.expire(segment.offset, emit);
+        if let Some(rank) = segment.rank {
+            if self.continue_labelled(segment, rank, emit) {
+                return;
+            }
+            self.ledger.resume(rank, emit);
+            if let Some(next) = self.ledger.whole(&segment.text, None) {
+                let line = Mended::whole(segment.offset, rank, &segment.text);
+                return self.ledger.accept(line, rank, next, emit);
+            }
+        }
+        let mut readings = self.search(segment);
+        let ledger = &self.ledger;
+        let frees_next = |reading: &Reading| {
+            let stays_torn = ledger.torn.iter().enumerate().any(|(index, torn)| {
+                let is_untouched = reading.iter().all(|step| step.owner != Owner::Torn(index));
+                torn.rank == next_rank && !torn.doubtful && is_untouched
+            });
+            !stays_torn && reading.iter().all(|step| step.rank != next_rank || step.next.is_some())
+        };
+        if next_rank.is_some() && readings.iter().any(frees_next) {
+            readings.retain(frees_next);
+        }
+        if readings.is_empty() {
+            self.read_unexplained(segment, emit);
+        } else {
+            self.apply(segment, &readings, emit);
+        }
+    }
+
+    /// Under `mpiexec -l` the rest does have a label.
+    fn continue_labelled(&mut self, segment: &Segment, rank: i32, emit: Emit<'_>) -> bool {
+        let ledger = &mut self.ledger;
+        let is_own = |torn: &Torn| torn.rank == Some(rank) && !torn.doubtful;
+        let Some(index) = ledger.torn.iter().position(is_own) else { return false };
+        let rest = strip_label(&segment.text).map_or(&[][..], |(_, rest)| rest);
+        let text = [&ledger.torn[index].texts[0], rest].concat();
+        let next = ledger.whole(&text, None);
+        if next.is_none() && ledger.fit(&text, None).start < text.len() {
+            return false;
+        }
+        self.apply(
+            segment,
+            &[vec![Step { owner: Owner::Torn(index), text, rank: Some(rank), next }]],
+            emit,
+        );
+        true
+    }
+
+    fn search(&mut self, segment: &Segment) -> Vec<Reading> {
+        let ledger = &self.ledger;
+        let is_quiet = ledger.torn.is_empty() && ledger.held.is_empty();
+        if segment.text.len() > MAX_SEARCHED_BYTES || is_quiet && !segment.text.starts_with(b"[") {
+            return Vec::new();
+        }
+        let mut budget = ledger.budget;
+        let run = |suspects: &[(usize, usize)], budget: &mut u64| {
+            let (starts, fit) =
+                (&ledger.starts(suspects), &|text: &_, expect| ledger.fit(text, expect));
+            Search { segment: &segment.text, collapsed: self.collapsed, starts, fit, budget }.run()
+        };
+        let readings = run(&[], &mut budget).and_then(|readings| {
+            if !readings.is_empty() || !self.may_hold_rest(segment) {
+                return Some(readings);
+            }
+            // A rest that no torn line wants shows that one of the held lines is torn.
+            let suspects = ledger.torn.iter().map(|torn| ledger.suspects(torn, &mut budget));
+            let suspects = suspects.collect::<Option<Vec<_>>>()?.concat();
+            run(&suspects, &mut budget)
+        });
+        self.ledger.budget = budget;
+        readings.unwrap_or_else(|| {
+            self.ledger.torn.iter_mut().for_each(|torn| torn.doubtful = true);
+            Vec::new()
+        })
+    }
+
+    /// Whether the segment has only the characters of dumps, and so is worth a costly search.
+    fn may_hold_rest(&self, segment: &Segment) -> bool {
+        let is_plain_text = segment.rank.is_some_and(|rank| {
+            let fit = self.ledger.fit(&segment.text, None);
+            fit.whole.is_none() && !self.ledger.expect(rank).is_inside_packet()
+        });
+        !is_plain_text && segment.text.len() <= MAX_DUMP_LINE_BYTES
+    }
+
+    /// Applies what all `readings` agree on, and puts the other lines that they touch in doubt.
+    fn apply(&mut self, segment: &Segment, readings: &[Reading], emit: Emit<'_>) {
+        let ledger = &mut self.ledger;
+        let mut steps: Vec<&Step> = readings.iter().flatten().collect();
+        steps.sort_by_key(|step| (step.owner, usize::MAX - step.text.len()));
+        let (mut whole, mut disputed) = (Vec::new(), false);
+        for steps in steps.chunk_by(|one, other| one.owner == other.owner) {
+            let step = steps[0];
+            let agreed = steps.len() == readings.len() && steps.iter().all(|s| s.agrees_with(step));
+            let index = match step.owner {
+                Owner::Torn(index) => index,
+                Owner::New(at) => {
+                    let offset = segment.offset + at as u64;
+                    ledger.torn.push(Torn {
+                        offset,
+                        rank: step.rank,
+                        texts: Vec::new(),
+                        doubtful: false,
+                    });
+                    ledger.torn.len() - 1
+                }
+                Owner::Held(index) => {
+                    let held = &mut ledger.held[index];
+                    (held.doubtful, disputed) = (true, true);
+                    // One of the lines that were torn then has had its rest.
+                    let earlier = ledger.torn.iter_mut().filter(|torn| torn.offset < held.offset);
+                    earlier.for_each(|torn| torn.doubtful = true);
+                    continue;
+                }
+            };
+            let torn = &mut ledger.torn[index];
+            if agreed {
+                (torn.rank, torn.texts) = (step.rank, vec![step.text.clone()]);
+                whole.extend(
+                    step.next.map(|next| (index, next, matches!(step.owner, Owner::Torn(_)))),
+                );
+                continue;
+            }
+            (torn.doubtful, disputed) = (true, true);
+            for step in steps.iter().filter(|step| step.next.is_none()) {
+                if torn.texts.len() < MAX_TEXTS_OF_A_TORN_LINE && !torn.texts.contains(&step.text) {
+                    torn.texts.push(step.text.clone());
+                }
+            }
+            if torn.texts.is_empty() {
+                torn.texts.push(step.text.clone());
+            }
+        }
+        whole.sort_by_key(|&(index, ..)| usize::MAX - index);
+        let whole: Vec<_> = whole
+            .into_iter()
+            .map(|(index, next, rejoined)| (ledger.torn.remove(index), next, rejoined))
+            .collect();
+        for (Torn { offset, rank, texts, doubtful }, next, rejoined) in whole.into_iter().rev() {
+            let line = Mended { offset, rank, text: &texts[0], rejoined, doubtful };
+            // A whole line has a whole label.
+            let Some(rank) = rank else { continue };
+            ledger.resume(rank, emit);
+            ledger.accept(line, rank, if doubtful { Expect::Anything } else { next }, emit);
+        }
+        if disputed {
+            emit(Mended::doubtful(segment.offset, None, &segment.text).without_label());
+        }
+    }
+
+    /// Reads a segment that has more in it than the lines of dumps.
+    fn read_unexplained(&mut self, segment: &Segment, emit: Emit<'_>) {
+        let (ledger, Segment { offset, text, .. }) = (&mut self.ledger, segment);
+        let Some(rank) = segment.rank else { return self.read_orphan(segment, 0, emit) };
+        let expected = ledger.fit(text, None);
+        if let Some((len, next)) =
+            expected.whole.or_else(|| ledger.fit(text, Some(Expect::Anything)).whole)
+        {
+            ledger.accept(Mended::whole(*offset, rank, &text[..len]), rank, next, emit);
+            return self.read_orphan(segment, len, emit);
+        }
+        let inside_packet = ledger.expect(rank).is_inside_packet();
+        let hides_rest = ledger.torn.iter().any(|torn| {
+            inside_packet || ledger.rests_in(text, torn).iter().any(|cut| cut + 1 < text.len())
+        });
+        let may_be_rest = self.torn_texts.contains(&rank);
+        self.torn_texts.retain(|&torn| torn != rank);
+        if !segment.ended && self.torn_texts.len() < 64 {
+            self.torn_texts.push(rank);
+        }
+        let doubtful = !segment.ended || hides_rest || may_be_rest;
+        if text.trim_ascii_end().ends_with(b"Pin cpu") {
+            ledger.set_expect(rank, Expect::PinRow);
+        } else if inside_packet {
+            ledger.set_expect(rank, Expect::Anything);
+        }
+        emit(Mended { doubtful, ..Mended::whole(*offset, rank, text) }.without_label());
+    }
+
+    /// Passes on the segment from `at`, which no rank can be named for.
+    fn read_orphan(&mut self, segment: &Segment, at: usize, emit: Emit<'_>) {
+        let text = &segment.text[at..];
+        if text.trim_ascii().is_empty() {
+            return;
+        }
+        let may_be_rest =
+            self.torn_texts.pop().is_some() || at > 0 && text.len() <= MAX_DUMP_LINE_BYTES;
+        let doubtful = !segment.ended || may_be_rest;
+        let (offset, text) = (segment.offset + at as u64, text.trim_ascii_end());
+        emit(Mended { offset, rank: None, text, rejoined: false, doubtful });
+    }
+}
+
+/// The length of `line` up to the first label inside it.
+fn until_label(line: &[u8]) -> usize {
+    let mut from = line.len().min(1);
+    while let Some((label, place)) = find_label(&line[from..]) {
+        let is_subscript = line[from + place.end..].starts_with(b"= ");
+        if label.launcher == Launcher::Hydra && !is_subscript {
+            return from + place.start;
+        }
+        from += place.end;
+    }
+    line.len()
+}

@@ -1,0 +1,123 @@
+//! Hands out the jobs that read a run's logs.
+
+use std::{
+    sync::{Arc, Mutex},
+    vec,
+};
+
+use tracecvt_flow::{ReadOptions, Source, lock};
+use tracecvt_model::{Batch, Contents, Fact, Family, Gate, Job, Kind, Reader, Result};
+
+use crate::{
+    blocks::{Block, Blocks, Boundary},
+    layout::{HEAD_BYTES, Layout},
+    places::Places,
+    rows::Run,
+    scan::scan,
+    untangle::Untangler,
+};
+
+/// Further logs are most likely a file per rank, and only their first lines are previewed.
+const FULL_PREVIEWS: usize = 8;
+const SHORT_PREVIEW_BYTES: usize = 8 << 10;
+
+/// Reads the logs of one run, one after another.
+pub struct LogReader {
+    sources: vec::IntoIter<Source>,
+    options: ReadOptions,
+    open: Option<OpenLog>,
+    run: Arc<Mutex<Run>>,
+    gate: Gate,
+}
+
+struct OpenLog {
+    name: Arc<str>,
+    layout: Layout,
+    blocks: Blocks,
+    untangler: Arc<Mutex<Untangler>>,
+}
+
+impl LogReader {
+    /// A reader of `sources`. It looks at the start of each, and holds one open at a time.
+    pub fn new(mut sources: Vec<Source>, options: &ReadOptions) -> Result<LogReader> {
+        Ok(LogReader {
+            run: Arc::new(Mutex::new(preview(&mut sources)?)),
+            sources: sources.into_iter(),
+            options: options.clone(),
+            open: None,
+            gate: Gate::default(),
+        })
+    }
+
+    fn open_log(&self, mut source: Source) -> Result<OpenLog> {
+        let name = Arc::<str>::from(source.name());
+        let layout = Layout::of(&source.peek(HEAD_BYTES)?);
+        let blocks = Blocks::new(source.into_stream()?, self.options.chunk_bytes, layout.collapsed);
+        let untangler = Arc::new(Mutex::new(Untangler::new(Arc::clone(&name), layout)));
+        Ok(OpenLog { name, layout, blocks, untangler })
+    }
+}
+
+/// What the starts of the logs tell ahead: the earliest time, and the first place of each rank.
+fn preview(sources: &mut [Source]) -> Result<Run> {
+    let mut trial = Run::default();
+    let mut places = Places::default();
+    for (index, source) in sources.iter_mut().enumerate() {
+        let limit = if index < FULL_PREVIEWS { HEAD_BYTES } else { SHORT_PREVIEW_BYTES };
+        let facts =
+            Untangler::read_head(Block::head(source.peek(limit)?, Boundary::Broken), &mut trial);
+        for fact in facts.iter() {
+            if let Fact { kind: Kind::Location, rank: Some(rank), host: Some(host), .. } = fact
+                && places.host(rank).is_none()
+            {
+                places.place(rank, host, fact.pid.map(|pid| pid as i32));
+            }
+        }
+    }
+    let mut run = Run::default();
+    (run.places, run.clock) = (places, trial.clock.rewound());
+    Ok(run)
+}
+
+impl Reader for LogReader {
+    fn contents(&self) -> Contents {
+        Contents::of(Family::MpiLog)
+    }
+
+    fn next_job(&mut self) -> Result<Option<Job>> {
+        let mut log = match self.open.take() {
+            Some(log) => log,
+            None => match self.sources.next() {
+                Some(source) => self.open_log(source)?,
+                None => return Ok(None),
+            },
+        };
+        let mut block = log.blocks.next_block();
+        let (layout, untangler, last) = (log.layout, Arc::clone(&log.untangler), block.is_last());
+        let mut damage = None;
+        if last {
+            damage = log.blocks.into_error().map(|error| error.in_file(&log.name));
+        } else {
+            self.open = Some(log);
+        }
+        if let Some(error) = damage.take_if(|_| !self.options.lenient) {
+            return Err(error.with_hint("--lenient keeps the part that can be read"));
+        }
+        let (run, turn) = (Arc::clone(&self.run), self.gate.turn());
+        Ok(Some(Box::new(move |batch: &mut Batch| {
+            let stretches = scan(&mut block, &layout);
+            turn.run(|| {
+                let run = &mut *lock(&run);
+                lock(&untangler).read(&stretches, last, run, &mut batch.facts);
+                let packets = std::mem::take(&mut run.incomplete_packets);
+                batch.warnings.count("packets that lack a field, marked incomplete", packets);
+                let lines = std::mem::take(&mut run.incomplete_lines);
+                batch.warnings.count("torn log lines, kept and marked incomplete", lines);
+            });
+            if let Some(error) = damage {
+                batch.warnings.note(format!("{error}; the part before it was kept"));
+            }
+            Ok(())
+        })))
+    }
+}
