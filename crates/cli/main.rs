@@ -1,2 +1,110 @@
-//! The command line.
-fn main() {}
+//! The `tracecvt` command: arguments in, messages and an exit status out.
+
+mod args;
+mod progress;
+mod signals;
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+    time::Instant,
+};
+
+use clap::{CommandFactory, Parser};
+use tracecvt_model::{cpu_time, format_bytes, format_count, printable};
+use tracecvt_pipeline::{Converted, Error, ErrorKind, Info, Options, Reported, Result, Summary};
+
+use crate::{
+    args::{Cli, Command, Convert, Report},
+    progress::watched,
+};
+
+fn main() -> ExitCode {
+    let Cli { command, convert: conversion } = Cli::parse();
+    let outcome = match command {
+        None => convert(&conversion),
+        Some(Command::Info(args)) => report(&args, tracecvt_pipeline::info, Info::to_json),
+        Some(Command::Summary(args)) => report(&args, tracecvt_pipeline::summary, Summary::to_json),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tracecvt", &mut script);
+            io::stdout().write_all(&script).map_err(Error::from)
+        }
+        Some(Command::Manual) => {
+            clap_mangen::Man::new(Cli::command()).render(&mut io::stdout()).map_err(Error::from)
+        }
+    };
+    if std::env::var_os("TRACECVT_PROFILE").is_some() {
+        say(format_args!("serial-cpu-seconds: {:.4}", cpu_time::serial_total().as_secs_f64()));
+    }
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the pipe has all they want.
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            say(format_args!("error: {error}"));
+            error.hint().into_iter().for_each(|hint| say(format_args!("hint: {hint}")));
+            ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+        }
+    }
+}
+
+/// A closed or full standard error must not turn a finished run into a panic.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+}
+
+fn convert(args: &Convert) -> Result<()> {
+    let (inputs, output) = match (&args.output, &args.files[..]) {
+        (Some(output), inputs) => (inputs, output),
+        (None, [inputs @ .., output]) if !inputs.is_empty() => (inputs, output),
+        _ => {
+            let hint = "name it last, as in `tracecvt run.prv run.parquet`; `tracecvt info FILE` only looks";
+            return Err(Error::usage("the output is missing").with_hint(hint));
+        }
+    };
+    signals::clean_up_on_signals()?;
+    let (options, started) = (args.options(), Instant::now());
+    let converted = watched(&options.progress, args.reading.quiet, || {
+        tracecvt_pipeline::convert(inputs, output, &options)
+    })?;
+    warn(&converted.warnings);
+    if !args.reading.quiet {
+        let verified = if args.verify { ", verified" } else { "" };
+        say(format_args!(
+            "{}: {} rows, {} from {} in {:.2} s{verified}",
+            printable(&outputs_in_brief(&converted, output)),
+            format_count(converted.rows),
+            format_bytes(converted.output_bytes.into()),
+            format_bytes(converted.input_bytes.into()),
+            started.elapsed().as_secs_f64()
+        ));
+    }
+    Ok(())
+}
+
+fn outputs_in_brief(converted: &Converted, output: &Path) -> String {
+    match &converted.outputs[..] {
+        [first, .., last] if last != output => format!("{} to {}", first.display(), last.display()),
+        [only] => only.display().to_string(),
+        _ => output.display().to_string(),
+    }
+}
+
+fn report<T: Display>(
+    args: &Report,
+    make: impl FnOnce(&[std::path::PathBuf], &Options) -> Result<Reported<T>>,
+    to_json: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    let options = args.reading.options();
+    let reported = watched(&options.progress, args.reading.quiet, || make(&args.inputs, &options))?;
+    warn(&reported.warnings);
+    let text = if args.json { to_json(&reported.report) } else { reported.report.to_string() };
+    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+}

@@ -5,7 +5,9 @@ use std::{
     sync::{Condvar, Mutex},
 };
 
-use tracecvt_model::{Batch, Error, Gate, Reader, Result, Turn, Warnings, Writer};
+use tracecvt_model::{
+    Append, Batch, Error, Gate, Reader, Result, Turn, Warnings, Writer, cpu_time,
+};
 
 use crate::{lock, unshare};
 
@@ -14,13 +16,21 @@ const JOBS_IN_FLIGHT_PER_THREAD: usize = 2;
 
 /// Runs all of a reader's batches into a writer, and returns the reader's warnings.
 pub fn pump(reader: &mut dyn Reader, writer: &dyn Writer) -> Result<Warnings> {
+    pump_with(reader, |batch, turn| writer.encode(batch, turn))
+}
+
+/// Like [`pump`], for a consumer that may change each batch before it encodes it.
+pub fn pump_with<'a>(
+    reader: &mut dyn Reader,
+    encode: impl Fn(&mut Batch, Turn) -> Result<Append<'a>> + Sync,
+) -> Result<Warnings> {
     let mut warnings = Warnings::default();
     run_in_order(
         || reader.next_job(),
         |batch: &mut Batch, job, turn| {
             batch.clear();
             job(batch)?;
-            Ok((writer.encode(batch, turn)?, std::mem::take(&mut batch.warnings)))
+            Ok((encode(batch, turn)?, std::mem::take(&mut batch.warnings)))
         },
         |(append, found)| {
             warnings.merge(found);
@@ -69,7 +79,10 @@ pub fn run_in_order<S: Default, J, O: Send>(
         let _guard = StopOnPanic(&results.queue, &results.advanced);
         let mut scratch = S::default();
         while let Some((number, job, turn)) = take(&supply, &results) {
-            results.deliver(number, job.and_then(|job| work(&mut scratch, job, turn)));
+            results.deliver(
+                number,
+                job.and_then(|job| cpu_time::parallel(|| work(&mut scratch, job, turn))),
+            );
         }
     };
     rayon::scope(|scope| {

@@ -5,17 +5,19 @@ mod chunks;
 mod driver;
 mod options;
 mod output;
+mod progress;
 mod sorter;
 mod source;
 mod spool;
 mod varint;
 
 pub use chunks::{CHUNK_BYTES, Chunk, ChunkEnd, Chunks, MAX_LINE_BYTES, PendingChunk};
-pub use driver::{pump, run_in_order};
+pub use driver::{pump, pump_with, run_in_order};
 pub use options::{ReadOptions, Target};
 pub use output::{Outputs, Sink, gzip_member};
+pub use progress::Progress;
 pub use sorter::{Run, Slice, Sorter, Spill};
-pub use source::{Compression, Progress, Source, without_bom};
+pub use source::{Compression, Source, without_bom};
 pub use spool::{Extent, Spool};
 pub use varint::{put_bytes, put_int, take_bytes, take_int};
 

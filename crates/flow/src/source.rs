@@ -4,15 +4,11 @@ use std::{
     fs::{self, File},
     io::{self, BufReader, Cursor, Read},
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
 };
 
 use tracecvt_model::{Error, Result};
 
-use crate::Chunks;
+use crate::{Chunks, Progress};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -21,22 +17,6 @@ const COMPRESSED_READ_BYTES: usize = 256 << 10;
 /// `text` without a UTF-8 byte order mark.
 pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
-}
-
-/// How many stored bytes of the inputs have been read. Clones share the count.
-#[derive(Clone, Debug, Default)]
-pub struct Progress(Arc<AtomicU64>);
-
-impl Progress {
-    /// Counts bytes as read.
-    pub fn add(&self, bytes: u64) {
-        self.0.fetch_add(bytes, Ordering::Relaxed);
-    }
-
-    /// The count so far.
-    pub fn bytes(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
-    }
 }
 
 struct Counted<R>(R, Progress);

@@ -53,7 +53,7 @@ impl Turn {
     pub fn run<T>(self, step: impl FnOnce() -> T) -> T {
         let not_yet = |queue: &mut Queue| queue.current != self.number;
         drop(self.shared.advanced.wait_while(self.shared.queue(), not_yet));
-        step()
+        crate::cpu_time::serial(step)
     }
 }
 

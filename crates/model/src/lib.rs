@@ -8,6 +8,7 @@
 mod batch;
 mod call_style;
 mod column;
+pub mod cpu_time;
 mod error;
 mod events;
 mod facts;

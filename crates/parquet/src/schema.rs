@@ -6,9 +6,14 @@ use tracecvt_model::{Column, ColumnType, Columns};
 
 /// The schema of a table with these columns, with the metadata that keeps integers exact in pandas.
 pub fn arrow_schema(columns: Columns) -> Schema {
-    let field = |column: Column| Field::new(column.name(), arrow_type(column.data_type()), column.is_nullable());
+    let field = |column: Column| {
+        Field::new(column.name(), arrow_type(column.data_type()), column.is_nullable())
+    };
     let metadata = [("pandas".to_owned(), pandas_metadata(columns))];
-    Schema::new_with_metadata(columns.iter().map(field).collect::<Vec<_>>(), std::collections::HashMap::from(metadata))
+    Schema::new_with_metadata(
+        columns.iter().map(field).collect::<Vec<_>>(),
+        std::collections::HashMap::from(metadata),
+    )
 }
 
 fn arrow_type(column_type: ColumnType) -> DataType {
@@ -18,7 +23,9 @@ fn arrow_type(column_type: ColumnType) -> DataType {
         ColumnType::UInt64 => DataType::UInt64,
         ColumnType::Float64 => DataType::Float64,
         ColumnType::Bool => DataType::Boolean,
-        ColumnType::Category => DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)),
+        ColumnType::Category => {
+            DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+        }
         ColumnType::Text => DataType::Utf8,
     }
 }
@@ -34,7 +41,8 @@ fn pandas_metadata(columns: Columns) -> String {
             ColumnType::Category => ("categorical", "int32"),
             ColumnType::Text => ("unicode", "object"),
         };
-        let metadata = (column.data_type() == ColumnType::Category).then(|| json!({"num_categories": 0, "ordered": false}));
+        let metadata = (column.data_type() == ColumnType::Category)
+            .then(|| json!({"num_categories": 0, "ordered": false}));
         let name = column.name();
         json!({"name": name, "field_name": name, "pandas_type": pandas_type, "numpy_type": numpy_type, "metadata": metadata})
     };

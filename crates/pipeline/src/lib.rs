@@ -1,1 +1,42 @@
-//! Converts the evidence of MPI runs: the front door of the tracecvt library.
+//! The tracecvt library: converts Paraver traces, MPI job logs and MPI_T dumps, or streams them
+//! as Arrow record batches. The other `tracecvt-*` crates are its internals.
+//!
+//! ```
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+//! # let folder = tempfile::tempdir()?;
+//! # let output = folder.path().join("halo.parquet");
+//! use tracecvt_pipeline::{Options, convert, read};
+//!
+//! let converted = convert(&["samples/halo.prv"], &output, &Options::default())?;
+//!
+//! let mut rows = 0;
+//! for batch in read(&["samples/halo.prv"], &Options::default())? {
+//!     rows += batch?.num_rows() as u64;
+//! }
+//! assert_eq!(rows, converted.rows);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod census;
+mod convert;
+mod foreign;
+mod formats;
+mod inputs;
+mod options;
+mod recognise;
+mod reports;
+mod run;
+mod staging;
+mod stream;
+mod verify;
+
+pub use arrow_array;
+pub use convert::{Converted, convert};
+pub use formats::{InputFormat, OutputFormat};
+pub use options::{Options, Replace};
+pub use reports::{Reported, info, summary};
+pub use staging::discard_unfinished_outputs;
+pub use stream::{RecordBatches, read};
+pub use tracecvt_analysis::{Info, Summary};
+pub use tracecvt_flow::Progress;
+pub use tracecvt_model::{CallStyle, Error, ErrorKind, Kind, Kinds, Ranges, Result, Selection};

@@ -25,16 +25,33 @@ pub struct EdgeCalls {
 impl EdgeCalls {
     /// A holder that spills into `temp_dir`.
     pub fn new(trace: &Arc<Trace>, temp_dir: &Path) -> Self {
-        EdgeCalls { trace: Arc::clone(trace), spool: Spool::new(temp_dir), nested: Mutex::default(), held: Mutex::default() }
+        EdgeCalls {
+            trace: Arc::clone(trace),
+            spool: Spool::new(temp_dir),
+            nested: Mutex::default(),
+            held: Mutex::default(),
+        }
     }
 
     /// Applies the selection to the batch, and takes out the calls whose self time is still unknown.
     pub fn select(&self, selection: &Selection, batch: &mut Batch) -> Result<()> {
         let mut nested = Vec::new();
-        for call in batch.calls.iter().filter(|call| call.depth > 0 && selection.has_rank(call.place.rank)) {
-            if let Some((begin, end)) = call.duration.and_then(|duration| selection.clip(call.time, call.time + duration)) {
+        for call in
+            batch.calls.iter().filter(|call| call.depth > 0 && selection.has_rank(call.place.rank))
+        {
+            if let Some((begin, end)) =
+                call.duration.and_then(|duration| selection.clip(call.time, call.time + duration))
+            {
                 let (app, rank, thread) = call.place.thread_key();
-                let fields = [app.into(), rank.into(), thread.into(), call.event_type, call.depth.into(), begin, end];
+                let fields = [
+                    app.into(),
+                    rank.into(),
+                    thread.into(),
+                    call.event_type,
+                    call.depth.into(),
+                    begin,
+                    end,
+                ];
                 fields.into_iter().for_each(|field| put_int(&mut nested, field));
             }
         }
@@ -45,8 +62,11 @@ impl EdgeCalls {
         // A foreign table may have no self times; none is invented for it.
         let has_self_times = batch.calls.iter().any(|call| call.self_ns.is_some());
         selection.apply(batch);
-        let unknown = batch.calls.extract_if(.., |call| has_self_times && call.duration.is_some() && call.self_ns.is_none());
-        let named = unknown.map(|call| (call, call.caller.map(|index| batch.callers[index as usize].clone())));
+        let unknown = batch.calls.extract_if(.., |call| {
+            has_self_times && call.duration.is_some() && call.self_ns.is_none()
+        });
+        let named = unknown
+            .map(|call| (call, call.caller.map(|index| batch.callers[index as usize].clone())));
         let named: Vec<_> = named.collect();
         lock(&self.held).extend(named);
         Ok(())
@@ -55,12 +75,17 @@ impl EdgeCalls {
     /// The calls that were held back, with their self time within the window.
     pub fn into_reader(self) -> Result<impl Reader> {
         let mut held = unshare(self.held);
-        held.sort_by_key(|(call, _)| (call.time, call.offset, lane(call.place, call.event_type), call.depth, call.duration));
+        held.sort_by_key(|(call, _)| {
+            (call.time, call.offset, lane(call.place, call.event_type), call.depth, call.duration)
+        });
         // At most two calls of a lane and depth are clipped: one at each edge.
         let mut outer_calls = HashMap::<(Lane, i64), Vec<&mut Call>>::default();
         for (call, _) in &mut held {
             call.self_ns = call.duration;
-            outer_calls.entry((lane(call.place, call.event_type), call.depth.into())).or_default().push(call);
+            outer_calls
+                .entry((lane(call.place, call.event_type), call.depth.into()))
+                .or_default()
+                .push(call);
         }
         let mut bytes = Vec::new();
         let nested = if outer_calls.is_empty() { Vec::new() } else { unshare(self.nested) };
@@ -68,10 +93,13 @@ impl EdgeCalls {
             self.spool.read(extent, &mut bytes)?;
             let mut input = bytes.as_slice();
             while !input.is_empty() {
-                let [app, rank, thread, event_type, depth, begin, end] = std::array::from_fn(|_| take_int(&mut input));
+                let [app, rank, thread, event_type, depth, begin, end] =
+                    std::array::from_fn(|_| take_int(&mut input));
                 let key = (((app as i32, rank as i32, thread as i32), event_type), depth - 1);
                 for outer in outer_calls.get_mut(&key).into_iter().flatten() {
-                    if outer.time <= begin && Some(end) <= outer.duration.map(|duration| outer.time + duration) {
+                    if outer.time <= begin
+                        && Some(end) <= outer.duration.map(|duration| outer.time + duration)
+                    {
                         outer.self_ns = outer.self_ns.map(|own| own.saturating_sub(end - begin));
                     }
                 }
@@ -89,7 +117,13 @@ struct Released {
 impl Reader for Released {
     fn contents(&self) -> Contents {
         let traces = vec![Arc::clone(&self.trace)];
-        Contents { traces, traces_only: true, whole: false, has_calls: true, ..Contents::of(Family::Paraver) }
+        Contents {
+            traces,
+            traces_only: true,
+            whole: false,
+            has_calls: true,
+            ..Contents::of(Family::Paraver)
+        }
     }
 
     fn next_job(&mut self) -> Result<Option<Job>> {
@@ -100,7 +134,10 @@ impl Reader for Released {
         Ok(Some(Box::new(move |batch| {
             batch.trace = Some(trace);
             for (call, caller) in calls {
-                batch.calls.push(Call { caller: caller.as_ref().map(|_| batch.callers.len() as u32), ..call });
+                batch.calls.push(Call {
+                    caller: caller.as_ref().map(|_| batch.callers.len() as u32),
+                    ..call
+                });
                 batch.callers.extend(caller);
             }
             Ok(())

@@ -7,7 +7,9 @@ use std::{
 
 use foldhash::{HashMap, HashSet};
 use tracecvt_flow::{Run, Slice, Sorter, lock, unshare};
-use tracecvt_model::{Append, Batch, Contents, Error, Family, Gate, Job, Reader, Result, Trace, Turn, format_count};
+use tracecvt_model::{
+    Append, Batch, Contents, Error, Family, Gate, Job, Reader, Result, Trace, Turn, format_count,
+};
 
 use super::{
     Lane, lane,
@@ -37,7 +39,11 @@ struct Gathered {
 impl CallFinder {
     /// A finder that spills into `temp_dir`.
     pub fn new(trace: &Arc<Trace>, temp_dir: &Path) -> Self {
-        CallFinder { trace: Arc::clone(trace), sorter: Sorter::new(temp_dir), gathered: Mutex::default() }
+        CallFinder {
+            trace: Arc::clone(trace),
+            sorter: Sorter::new(temp_dir),
+            gathered: Mutex::default(),
+        }
     }
 
     /// Puts aside the enters and exits of a batch, on any thread.
@@ -45,7 +51,8 @@ impl CallFinder {
         let mut marks = marks_of(&batch.events, &self.trace);
         let mut guessed = HashMap::<Lane, [u64; 2]>::default();
         for mark in marks.iter().filter(|mark| mark.role == Role::GuessedNest) {
-            guessed.entry(lane(mark.place, mark.event_type)).or_default()[usize::from(mark.value() != 0)] += 1;
+            guessed.entry(lane(mark.place, mark.event_type)).or_default()
+                [usize::from(mark.value() != 0)] += 1;
         }
         let run = self.sorter.spill(&mut marks)?;
         Ok(Box::new(move || {
@@ -62,7 +69,11 @@ impl CallFinder {
     /// The calls of all that was gathered.
     pub fn into_reader(self) -> Result<CallReader> {
         let Gathered { runs, guessed } = unshare(self.gathered);
-        let shared = Shared { trace: self.trace, replacing: replacing_types(guessed), open: Mutex::default() };
+        let shared = Shared {
+            trace: self.trace,
+            replacing: replacing_types(guessed),
+            open: Mutex::default(),
+        };
         let slices = self.sorter.into_slices(runs)?.into_iter();
         Ok(CallReader { shared: Arc::new(shared), slices, gate: Gate::default(), unfinished: None })
     }
@@ -75,8 +86,13 @@ fn replacing_types(guessed: HashMap<Lane, [u64; 2]>) -> HashSet<i64> {
         let total = totals.entry(event_type).or_default();
         *total = [total[0] + exits, total[1] + enters, total[2] + 1];
     }
-    let replaces = |[exits, enters, threads]: [u64; 3]| 2 * enters > 3 * exits && enters > exits + threads;
-    totals.into_iter().filter(|&(_, total)| replaces(total)).map(|(event_type, _)| event_type).collect()
+    let replaces =
+        |[exits, enters, threads]: [u64; 3]| 2 * enters > 3 * exits && enters > exits + threads;
+    totals
+        .into_iter()
+        .filter(|&(_, total)| replaces(total))
+        .map(|(event_type, _)| event_type)
+        .collect()
 }
 
 /// Reads a trace's calls, roughly in order of time.
@@ -103,10 +119,14 @@ impl Reader for CallReader {
         let (shared, turn) = (Arc::clone(&self.shared), self.gate.turn());
         if let Some(slice) = self.slices.next() {
             return Ok(Some(Box::new(move |batch| {
-                shared.pair(&slice, turn, batch).map_err(|error| error.in_file(&shared.trace.source))
+                shared
+                    .pair(&slice, turn, batch)
+                    .map_err(|error| error.in_file(&shared.trace.source))
             })));
         }
-        let unfinished = self.unfinished.get_or_insert_with(|| turn.run(|| lock(&shared.open).take_all().into_iter()));
+        let unfinished = self
+            .unfinished
+            .get_or_insert_with(|| turn.run(|| lock(&shared.open).take_all().into_iter()));
         let calls: Vec<_> = unfinished.take(UNFINISHED_PER_BATCH).collect();
         if calls.is_empty() {
             return Ok(None);
@@ -151,7 +171,13 @@ impl Shared {
         for Entered { call, site, .. } in calls {
             let caller = site.map(|(caller_type, value)| {
                 *callers.entry((caller_type, value)).or_insert_with(|| {
-                    batch.callers.push(self.trace.labels.value_label(caller_type, value).unwrap_or_default().to_owned());
+                    batch.callers.push(
+                        self.trace
+                            .labels
+                            .value_label(caller_type, value)
+                            .unwrap_or_default()
+                            .to_owned(),
+                    );
                     batch.callers.len() as u32 - 1
                 })
             });

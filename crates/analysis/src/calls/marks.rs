@@ -51,7 +51,8 @@ fn role_of(trace: &Trace, event_type: i64) -> Option<Role> {
 
 /// The marks among `events`. A line's caller and size come after its enters.
 pub(super) fn marks_of(events: &Events, trace: &Trace) -> Vec<Mark> {
-    let roles: Vec<_> = events.types().iter().map(|&event_type| role_of(trace, event_type)).collect();
+    let roles: Vec<_> =
+        events.types().iter().map(|&event_type| role_of(trace, event_type)).collect();
     let mut marks = Vec::with_capacity(events.lines().len());
     for (line, pairs) in events.iter() {
         let mark = |pair: Pair, role| Mark {
@@ -68,15 +69,21 @@ pub(super) fn marks_of(events: &Events, trace: &Trace) -> Vec<Mark> {
         for &pair in pairs {
             match roles[pair.type_index()] {
                 None => {}
-                Some(Role::Caller) if events.type_of(pair) == CALLER_LINE => source_line = Some(pair),
+                Some(Role::Caller) if events.type_of(pair) == CALLER_LINE => {
+                    source_line = Some(pair)
+                }
                 Some(Role::Caller) => function = Some(pair),
                 Some(Role::Size) => size = Some(pair).filter(|pair| !pair.is_above_i64()),
                 Some(role) => marks.push(mark(pair, role)),
             }
         }
-        let names_a_site =
-            |pair: &Pair| pair.bits() != 0 && trace.labels.value_label(events.type_of(*pair), pair.value()).is_some();
-        if let Some(caller) = source_line.filter(names_a_site).or_else(|| function.filter(names_a_site)) {
+        let names_a_site = |pair: &Pair| {
+            pair.bits() != 0
+                && trace.labels.value_label(events.type_of(*pair), pair.value()).is_some()
+        };
+        if let Some(caller) =
+            source_line.filter(names_a_site).or_else(|| function.filter(names_a_site))
+        {
             marks.push(mark(caller, Role::Caller));
         }
         if let Some(size) = size {
@@ -96,7 +103,8 @@ impl Spill for Mark {
 
     #[inline]
     fn write(&self, previous: &Self, out: &mut Vec<u8>) {
-        let same_line = (self.time, self.offset, self.place) == (previous.time, previous.offset, previous.place);
+        let same_line = (self.time, self.offset, self.place)
+            == (previous.time, previous.offset, previous.place);
         let flags = self.role as i64 | i64::from(self.above_i64) << 3 | i64::from(same_line) << 4;
         put_int(out, i64::from(self.pair) << 5 | flags);
         if !same_line {
@@ -112,7 +120,12 @@ impl Spill for Mark {
     #[inline]
     fn read(previous: &Self, input: &mut &[u8]) -> Self {
         let head = take_int(input);
-        let mut mark = Mark { pair: (head >> 5) as u32, above_i64: head & 8 != 0, role: ROLES[head as usize & 7], ..*previous };
+        let mut mark = Mark {
+            pair: (head >> 5) as u32,
+            above_i64: head & 8 != 0,
+            role: ROLES[head as usize & 7],
+            ..*previous
+        };
         if head & 16 == 0 {
             mark.time = previous.time.wrapping_add(take_int(input));
             mark.offset = previous.offset.wrapping_add(take_int(input));

@@ -45,7 +45,9 @@ impl OpenCalls {
     /// The calls that never ended, in order of entry.
     pub(super) fn take_all(&mut self) -> Vec<Entered> {
         let mut calls: Vec<_> = std::mem::take(&mut self.0).into_values().flatten().collect();
-        calls.sort_unstable_by_key(|Entered { call, .. }| (call.time, call.offset, lane(call.place, call.event_type), call.depth));
+        calls.sort_unstable_by_key(|Entered { call, .. }| {
+            (call.time, call.offset, lane(call.place, call.event_type), call.depth)
+        });
         calls
     }
 }

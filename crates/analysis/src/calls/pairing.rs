@@ -26,9 +26,9 @@ pub(super) struct Entered {
 impl Entered {
     /// Ends the call, and returns its duration.
     pub(super) fn exit(&mut self, time: i64) -> Result<i64> {
-        let duration = time
-            .checked_sub(self.call.time)
-            .ok_or_else(|| Error::input("a call's duration does not fit in 64 bits of nanoseconds"))?;
+        let duration = time.checked_sub(self.call.time).ok_or_else(|| {
+            Error::input("a call's duration does not fit in 64 bits of nanoseconds")
+        })?;
         self.call.duration = Some(duration);
         self.call.self_ns = Some(duration - self.inner_ns);
         Ok(duration)
@@ -79,7 +79,8 @@ struct Instant {
 impl Pairing {
     /// `replacing` holds the types that were guessed to nest, and do not.
     pub(super) fn of(marks: &[Mark], replacing: &foldhash::HashSet<i64>) -> Result<Pairing> {
-        let mut pairing = Pairing { calls: Vec::with_capacity(marks.len() / 2), ..Pairing::default() };
+        let mut pairing =
+            Pairing { calls: Vec::with_capacity(marks.len() / 2), ..Pairing::default() };
         for mark in marks {
             match mark.role {
                 Role::Caller | Role::Size => pairing.annotate(mark),
@@ -146,26 +147,35 @@ impl Pairing {
     fn annotate(&mut self, mark: &Mark) {
         let instant = instant_of(&mut self.instants, mark);
         let latest = instant.mpi_call.map(|index| &mut self.calls[index].entered);
-        let on_its_line = |entered: &Entered| entered.call.offset == mark.offset && mark.offset >= 0;
+        let on_its_line =
+            |entered: &Entered| entered.call.offset == mark.offset && mark.offset >= 0;
         if mark.role == Role::Size {
             let takes = |entered: &&mut Entered| {
-                entered.call.event_type == MPI_COLLECTIVE && (entered.call.bytes.is_none() || on_its_line(entered))
+                entered.call.event_type == MPI_COLLECTIVE
+                    && (entered.call.bytes.is_none() || on_its_line(entered))
             };
-            *latest.filter(takes).map_or(&mut instant.size, |entered| &mut entered.call.bytes) = Some(mark.value() as i64);
+            *latest.filter(takes).map_or(&mut instant.size, |entered| &mut entered.call.bytes) =
+                Some(mark.value() as i64);
             return;
         }
-        let is_line = |site: Option<Site>| site.is_some_and(|(caller_type, _)| caller_type == CALLER_LINE);
+        let is_line =
+            |site: Option<Site>| site.is_some_and(|(caller_type, _)| caller_type == CALLER_LINE);
         let site = Some((mark.event_type, mark.value()));
         let improves = |known: Option<Site>| known.is_none() || is_line(site) && !is_line(known);
         match latest {
-            Some(entered) if improves(entered.site) || on_its_line(entered) && is_line(site) => entered.site = site,
+            Some(entered) if improves(entered.site) || on_its_line(entered) && is_line(site) => {
+                entered.site = site
+            }
             _ if improves(instant.site) => instant.site = site,
             _ => {}
         }
     }
 }
 
-fn instant_of<'a>(instants: &'a mut HashMap<(i32, i32, i32), Instant>, mark: &Mark) -> &'a mut Instant {
+fn instant_of<'a>(
+    instants: &'a mut HashMap<(i32, i32, i32), Instant>,
+    mark: &Mark,
+) -> &'a mut Instant {
     let instant = instants.entry(mark.place.thread_key()).or_default();
     if instant.time != mark.time {
         *instant = Instant { time: mark.time, ..Instant::default() };

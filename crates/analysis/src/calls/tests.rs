@@ -47,7 +47,10 @@ fn plain_calls(events: &[Event]) -> Vec<Call> {
         }
         if value != 0 {
             let (place, depth) = (Place { rank, ..Place::default() }, stack.len() as i32);
-            stack.push((Call { offset, time, place, event_type, value, depth, ..Call::default() }, 0));
+            stack.push((
+                Call { offset, time, place, event_type, value, depth, ..Call::default() },
+                0,
+            ));
         }
     }
     calls.extend(stacks.into_values().flatten().map(|(call, _)| call));
@@ -61,7 +64,13 @@ fn slices_give_the_calls_of_one_plain_pass() {
         let mut rng = Rng::with_seed(seed);
         let event = |offset: i64| {
             let value = [0, 0, 7, u64::MAX.into()][rng.usize(..4)];
-            (offset, offset / 3 + rng.i64(0..disorder), rng.i32(0..5), [NESTS, REPLACES][rng.usize(..2)], value)
+            (
+                offset,
+                offset / 3 + rng.i64(0..disorder),
+                rng.i32(0..5),
+                [NESTS, REPLACES][rng.usize(..2)],
+                value,
+            )
         };
         let events: Vec<_> = (0..150_000).map(event).collect();
         assert!(found_calls(&events) == plain_calls(&events), "seed {seed}");

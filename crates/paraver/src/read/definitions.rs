@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tracecvt_flow::Source;
-use tracecvt_model::{Batch, Contents, Error, Fact, Facts, Family, Job, Kind, Labels, Reader, Result, Warnings};
+use tracecvt_model::{
+    Batch, Contents, Error, Fact, Facts, Family, Job, Kind, Labels, Reader, Result, Warnings,
+};
 
 use super::{
     pcf::{Labelled, Offsets, parse_pcf},
@@ -29,7 +31,8 @@ impl PcfReader {
         if offsets.is_empty() {
             return Err(Error::input("the .pcf declares no state and no event type").in_file(name));
         }
-        let mut in_order: Vec<_> = offsets.into_iter().map(|(labelled, offset)| (offset, labelled)).collect();
+        let mut in_order: Vec<_> =
+            offsets.into_iter().map(|(labelled, offset)| (offset, labelled)).collect();
         in_order.sort_unstable();
         Ok(PcfReader { name, labels: Arc::new(labels), unread: in_order.into_iter(), warnings })
     }
@@ -45,10 +48,15 @@ impl Reader for PcfReader {
         if part.is_empty() {
             return Ok(None);
         }
-        let (name, labels, warnings) = (self.name.clone(), Arc::clone(&self.labels), std::mem::take(&mut self.warnings));
+        let (name, labels, warnings) =
+            (self.name.clone(), Arc::clone(&self.labels), std::mem::take(&mut self.warnings));
         Ok(Some(Box::new(move |batch: &mut Batch| {
             for (offset, labelled) in part {
-                let row = Fact { source: Some(&name), source_offset: Some(offset as i64), ..Fact::new(Kind::Definition, "") };
+                let row = Fact {
+                    source: Some(&name),
+                    source_offset: Some(offset as i64),
+                    ..Fact::new(Kind::Definition, "")
+                };
                 define(labelled, &labels, row, &mut batch.facts);
             }
             batch.warnings = warnings;
@@ -60,10 +68,16 @@ impl Reader for PcfReader {
 fn define(labelled: Labelled, labels: &Labels, row: Fact<'_>, facts: &mut Facts) {
     match labelled {
         Labelled::State(state) => {
-            facts.push(&Fact { name: &labels.state_name(state), category: Some("state"), value: Some(state), ..row });
+            facts.push(&Fact {
+                name: &labels.state_name(state),
+                category: Some("state"),
+                value: Some(state),
+                ..row
+            });
         }
         Labelled::Type(event_type) => {
-            let precision = labels.types[&event_type].precision.map(|decimals| format!("PRECISION {decimals}"));
+            let precision =
+                labels.types[&event_type].precision.map(|decimals| format!("PRECISION {decimals}"));
             facts.push(&Fact {
                 name: &labels.type_name(event_type),
                 category: Some("type"),
@@ -74,7 +88,10 @@ fn define(labelled: Labelled, labels: &Labels, row: Fact<'_>, facts: &mut Facts)
         }
         Labelled::Value(event_type, value) => {
             let name = labels.value_label(event_type, value).unwrap_or_default();
-            facts.push(&Fact { name, category: Some("value"), event_type: Some(event_type), ..row }.with_integer(value));
+            facts.push(
+                &Fact { name, category: Some("value"), event_type: Some(event_type), ..row }
+                    .with_integer(value),
+            );
         }
     }
 }

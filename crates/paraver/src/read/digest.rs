@@ -72,3 +72,14 @@ fn is_normal(lines: &[u8]) -> bool {
     });
     !unusual && !padded && lines[0] != b'0' && lines.ends_with(b"\n")
 }
+
+impl std::io::Write for TextDigest {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -15,7 +15,8 @@ pub fn is_prv(head: &[u8]) -> bool {
     };
     let mut lines = text.split(|&byte| byte == b'\n');
     // Only the second line need be whole: a piece of a trace may begin in mid-line.
-    has_signature(text) || lines.by_ref().filter(|line| !line.starts_with(b"c:")).take(2).any(is_record)
+    has_signature(text)
+        || lines.by_ref().filter(|line| !line.starts_with(b"c:")).take(2).any(is_record)
 }
 
 pub(super) fn has_signature(line: &[u8]) -> bool {
@@ -26,10 +27,14 @@ pub(super) fn has_signature(line: &[u8]) -> bool {
 pub(super) fn parse_header(line: &[u8]) -> Result<Trace> {
     let line = line.trim_ascii();
     if !has_signature(line) {
-        return Err(Error::input(format!("the `#Paraver` header is missing; found {}", excerpt(line))));
+        return Err(Error::input(format!(
+            "the `#Paraver` header is missing; found {}",
+            excerpt(line)
+        )));
     }
     if line.contains(&b'\r') {
-        return Err(Error::input("the lines end in a carriage return alone").with_hint("`tr '\\r' '\\n'` mends that"));
+        return Err(Error::input("the lines end in a carriage return alone")
+            .with_hint("`tr '\\r' '\\n'` mends that"));
     }
     let mut cursor = Cursor(&line[SIGNATURE.len()..]);
     cursor.expect("(")?;
@@ -37,10 +42,11 @@ pub(super) fn parse_header(line: &[u8]) -> Result<Trace> {
     cursor.expect(":")?;
     let duration: i64 = cursor.number("the duration")?;
     let units = [("_ns", 1), ("_us", 1_000), ("_ms", 1_000_000)];
-    let unit_ns = units.into_iter().find(|(suffix, _)| cursor.eat(suffix)).map_or(1_000, |(_, ns)| ns);
-    let duration_ns = duration
-        .checked_mul(unit_ns)
-        .ok_or_else(|| Error::input("the header's duration does not fit in 64 bits of nanoseconds"))?;
+    let unit_ns =
+        units.into_iter().find(|(suffix, _)| cursor.eat(suffix)).map_or(1_000, |(_, ns)| ns);
+    let duration_ns = duration.checked_mul(unit_ns).ok_or_else(|| {
+        Error::input("the header's duration does not fit in 64 bits of nanoseconds")
+    })?;
     cursor.expect(":")?;
     let mut topology = Topology::default();
     topology.node_cpus = cursor.resources()?;
@@ -70,7 +76,9 @@ impl<'a> Cursor<'a> {
             return Ok(vec![1; nodes]);
         }
         let mut cpus = Vec::new();
-        self.list(nodes, "nodes", |cursor| cursor.number("a number of CPUs").map(|count| cpus.push(count)))?;
+        self.list(nodes, "nodes", |cursor| {
+            cursor.number("a number of CPUs").map(|count| cpus.push(count))
+        })?;
         Ok(cpus)
     }
 
@@ -87,7 +95,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads items with commas between them, and the closing bracket.
-    fn list(&mut self, announced: usize, what: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    fn list(
+        &mut self,
+        announced: usize,
+        what: &str,
+        mut item: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let mut listed = 0;
         while !self.eat(")") {
             if listed > 0 && !self.eat(",") {
@@ -97,7 +110,9 @@ impl<'a> Cursor<'a> {
             listed += 1;
         }
         if listed != announced {
-            return Err(Error::input(format!("the header announces {announced} {what} and lists {listed}")));
+            return Err(Error::input(format!(
+                "the header announces {announced} {what} and lists {listed}"
+            )));
         }
         Ok(())
     }
@@ -106,14 +121,17 @@ impl<'a> Cursor<'a> {
         let count: u128 = self.number(format_args!("the number of {what}"))?;
         if count > MAX_THREADS as u128 {
             let limit = format_count(MAX_THREADS as u64);
-            return Err(Error::input(format!("the header claims {count} {what}, past the limit of {limit}")));
+            return Err(Error::input(format!(
+                "the header claims {count} {what}, past the limit of {limit}"
+            )));
         }
         Ok(count as usize)
     }
 
     fn number<T: std::str::FromStr>(&mut self, what: impl std::fmt::Display) -> Result<T> {
         self.0 = self.0.trim_ascii_start();
-        let (digits, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (digits, rest) =
+            self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let number = super::parse(digits).ok_or_else(|| match digits {
             [] => self.expected(what),
             _ => Error::input(format!("in the header, {what} is too large: {}", excerpt(digits))),
@@ -144,7 +162,9 @@ impl<'a> Cursor<'a> {
     fn expected(&self, what: impl std::fmt::Display) -> Error {
         match self.0 {
             [] => Error::input(format!("the header ends where {what} should be")),
-            rest => Error::input(format!("the header has {} where {what} should be", excerpt(rest))),
+            rest => {
+                Error::input(format!("the header has {} where {what} should be", excerpt(rest)))
+            }
         }
     }
 }

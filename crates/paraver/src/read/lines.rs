@@ -26,10 +26,14 @@ impl<'a> LineParser<'a> {
         let line = without_carriage_returns(line);
         let outcome = match line.trim_ascii() {
             [] => Ok(Some("blank")),
-            text if has_signature(text) => Err("a second header: two traces seem to be joined".to_owned()),
+            text if has_signature(text) => {
+                Err("a second header: two traces seem to be joined".to_owned())
+            }
             [b'#', ..] => Ok(Some("comment")),
             [b'c' | b'C', b':', fields @ ..] => self.communicator(fields, line, offset),
-            [b'i' | b'I' | b'4', b':', fields @ ..] => self.read_numbers(fields, 1).map(|()| Some("record")),
+            [b'i' | b'I' | b'4', b':', fields @ ..] => {
+                self.read_numbers(fields, 1).map(|()| Some("record"))
+            }
             fields => self.record(fields, offset).map(|()| None),
         };
         match outcome {
@@ -47,14 +51,23 @@ impl<'a> LineParser<'a> {
 
     fn record(&mut self, fields: &[u8], offset: i64) -> Result<(), String> {
         self.read_numbers(fields, 0)?;
-        push_record(&self.numbers, offset, self.trace.unit_ns, self.batch).map_err(|fault| fault.to_string())
+        push_record(&self.numbers, offset, self.trace.unit_ns, self.batch)
+            .map_err(|fault| fault.to_string())
     }
 
     /// Also asks for a `raw` row where the line cannot be written back from its row.
-    fn communicator(&mut self, fields: &[u8], line: &[u8], offset: i64) -> Result<Option<&'static str>, String> {
+    fn communicator(
+        &mut self,
+        fields: &[u8],
+        line: &[u8],
+        offset: i64,
+    ) -> Result<Option<&'static str>, String> {
         self.read_numbers(fields, 1)?;
         let [app, id, _count, members @ ..] = &self.numbers[..] else {
-            return Err(format!("communicator has {} fields, expected at least 4", self.numbers.len() + 1));
+            return Err(format!(
+                "communicator has {} fields, expected at least 4",
+                self.numbers.len() + 1
+            ));
         };
         let (Ok(app @ 0..), Ok(id)) = (i32::try_from(*app), i64::try_from(*id)) else {
             return Err("the communicator's application or id is out of range".into());
@@ -62,7 +75,9 @@ impl<'a> LineParser<'a> {
         let (mut ranks, mut rebuilt) = (String::new(), format!("c:{app}:{id}:{}", members.len()));
         for member in members {
             let comma = if ranks.is_empty() { "" } else { "," };
-            write!(ranks, "{comma}{}", member - 1).and(write!(rebuilt, ":{member}")).expect("a String takes any text");
+            write!(ranks, "{comma}{}", member - 1)
+                .and(write!(rebuilt, ":{member}"))
+                .expect("a String takes any text");
         }
         self.batch.facts.push(&Fact {
             app: Some(app - 1),

@@ -32,7 +32,8 @@ fn section_of(line: &[u8]) -> Option<Section> {
         ("GRADIENT_COLOR", Section::Other),
         ("GRADIENT_NAMES", Section::Other),
     ];
-    let keyword = KEYWORDS.iter().find(|(keyword, _)| line.eq_ignore_ascii_case(keyword.as_bytes()));
+    let keyword =
+        KEYWORDS.iter().find(|(keyword, _)| line.eq_ignore_ascii_case(keyword.as_bytes()));
     keyword.map(|&(_, section)| section)
 }
 
@@ -54,19 +55,28 @@ pub(super) enum Labelled {
 /// The offset of the line that last labelled each thing.
 pub(super) type Offsets = BTreeMap<Labelled, usize>;
 
-pub(super) fn parse_pcf(text: &[u8], name: &str, offsets: Option<&mut Offsets>, warnings: &mut Warnings) -> Result<Labels> {
+pub(super) fn parse_pcf(
+    text: &[u8],
+    name: &str,
+    offsets: Option<&mut Offsets>,
+    warnings: &mut Warnings,
+) -> Result<Labels> {
     let mut parser = Parser { offsets, ..Parser::default() };
     let mut section = Section::Other;
     for (index, (offset, line)) in text_lines(text).enumerate() {
         let line = line.trim_ascii_start();
         if let Some(next) = section_of(line) {
-            parser.assign_values().map_err(|error| error.in_file(name).at_line(index as u64 + 1))?;
+            parser
+                .assign_values()
+                .map_err(|error| error.in_file(name).at_line(index as u64 + 1))?;
             if next != Section::Values {
                 parser.end_types();
             }
             section = next;
         } else if !matches!(line, [] | [b'#', ..]) && parser.line(section, line, offset).is_none() {
-            warnings.count_at("lines of the .pcf that give no label", 1, || format!("{name}:{}", index + 1));
+            warnings.count_at("lines of the .pcf that give no label", 1, || {
+                format!("{name}:{}", index + 1)
+            });
         }
     }
     parser.assign_values().map_err(|error| error.in_file(name))?;
@@ -142,15 +152,19 @@ impl Parser<'_> {
         if values.is_empty() {
             return Ok(());
         }
-        let shared: Arc<HashMap<_, _>> = Arc::new(values.iter().map(|(value, label, _)| (*value, label.clone())).collect());
+        let shared: Arc<HashMap<_, _>> =
+            Arc::new(values.iter().map(|(value, label, _)| (*value, label.clone())).collect());
         for &event_type in &self.types {
             let known = &mut self.labels.types.entry(event_type).or_default().values;
             if !known.is_empty() || self.offsets.is_some() {
-                self.copied += shared.len() + if Arc::strong_count(known) > 1 { known.len() } else { 0 };
+                self.copied +=
+                    shared.len() + if Arc::strong_count(known) > 1 { known.len() } else { 0 };
             }
             if self.copied > MAX_COPIED_LABELS {
                 let limit = format_count(MAX_COPIED_LABELS as u64);
-                return Err(Error::input(format!("the shared values expand past the limit of {limit} labels")));
+                return Err(Error::input(format!(
+                    "the shared values expand past the limit of {limit} labels"
+                )));
             }
             if known.is_empty() {
                 *known = Arc::clone(&shared);
@@ -158,7 +172,11 @@ impl Parser<'_> {
                 Arc::make_mut(known).extend(HashMap::clone(&shared));
             }
             if let Some(offsets) = &mut self.offsets {
-                offsets.extend(values.iter().map(|&(value, _, offset)| (Labelled::Value(event_type, value), offset)));
+                offsets.extend(
+                    values
+                        .iter()
+                        .map(|&(value, _, offset)| (Labelled::Value(event_type, value), offset)),
+                );
             }
         }
         Ok(())
@@ -166,6 +184,7 @@ impl Parser<'_> {
 }
 
 pub(super) fn split_word(line: &[u8]) -> (&[u8], &[u8]) {
-    let (word, rest) = line.split_at(line.iter().take_while(|byte| !byte.is_ascii_whitespace()).count());
+    let (word, rest) =
+        line.split_at(line.iter().take_while(|byte| !byte.is_ascii_whitespace()).count());
     (word, rest.trim_ascii_start())
 }

@@ -17,17 +17,30 @@ pub(super) enum Fault {
 
 /// Adds the record's rows to the batch, or nothing. Each field fits in an `i64` or a `u64`.
 #[inline]
-pub(super) fn push_record<N: Copy + Into<i128>>(numbers: &[N], offset: i64, unit_ns: i64, batch: &mut Batch) -> Result<(), Fault> {
+pub(super) fn push_record<N: Copy + Into<i128>>(
+    numbers: &[N],
+    offset: i64,
+    unit_ns: i64,
+    batch: &mut Batch,
+) -> Result<(), Fault> {
     let (fields, found) = (Fields { numbers, unit_ns }, numbers.len());
     let wrong_count = |record, expected| Err(Fault::FieldCount { record, found, expected });
     match numbers.first().map(|&kind| kind.into()) {
         Some(1) if found == 8 => {
             let (begin, end) = fields.interval(5, 6)?;
-            batch.states.push(State { offset, place: fields.place(1)?, begin, end, state: fields.int(7, "the state")? });
+            batch.states.push(State {
+                offset,
+                place: fields.place(1)?,
+                begin,
+                end,
+                state: fields.int(7, "the state")?,
+            });
         }
         Some(2) if found >= 8 && found.is_multiple_of(2) => {
             let (place, time) = (fields.place(1)?, fields.time(5)?);
-            (6..found).step_by(2).try_for_each(|index| fields.int(index, "an event type").map(drop))?;
+            (6..found)
+                .step_by(2)
+                .try_for_each(|index| fields.int(index, "an event type").map(drop))?;
             for (position, pair) in numbers[6..].chunks_exact(2).enumerate() {
                 batch.events.push_pair(pair[0].into() as i64, pair[1].into(), position as u32);
             }

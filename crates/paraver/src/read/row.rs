@@ -9,7 +9,10 @@ pub(super) fn parse_row(text: &[u8], name: &str, trace: &mut Trace, warnings: &m
     while let Some((index, line)) = lines.next() {
         let line = line.trim_ascii_start();
         if let Some((level, size)) = level_and_size(line) {
-            let names = lines.by_ref().take(size).map(|(_, name)| String::from_utf8_lossy(name).into_owned());
+            let names = lines
+                .by_ref()
+                .take(size)
+                .map(|(_, name)| String::from_utf8_lossy(name).into_owned());
             match &level.to_ascii_uppercase()[..] {
                 b"NODE" => trace.hosts = names.collect(),
                 b"THREAD" => trace.thread_names = names.collect(),
@@ -26,5 +29,6 @@ fn level_and_size(line: &[u8]) -> Option<(&[u8], usize)> {
     let (first, rest) = split_word(line);
     let (level, rest) = split_word(rest);
     let (third, size) = split_word(rest);
-    (first.eq_ignore_ascii_case(b"LEVEL") && third.eq_ignore_ascii_case(b"SIZE")).then_some((level, parse(size)?))
+    (first.eq_ignore_ascii_case(b"LEVEL") && third.eq_ignore_ascii_case(b"SIZE"))
+        .then_some((level, parse(size)?))
 }

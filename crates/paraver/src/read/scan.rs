@@ -16,14 +16,20 @@ const MAX_FIELDS: usize = 1024;
 
 /// Parses the lines of `padded[PADDING..PADDING + len]` that end in a newline. Returns their
 /// number, and their length in all.
-pub(super) fn scan(padded: &[u8], len: usize, offset: i64, parser: &mut LineParser<'_>) -> (u64, usize) {
+pub(super) fn scan(
+    padded: &[u8],
+    len: usize,
+    offset: i64,
+    parser: &mut LineParser<'_>,
+) -> (u64, usize) {
     let unit_ns = parser.trace.unit_ns;
     let mut fields = [0u64; MAX_FIELDS];
     let (mut count, mut plain, mut lines) = (0, false, 0);
     let (mut line_start, mut field_start) = (0, 0);
     for base in (0..len).step_by(BLOCK) {
         // The block, with the 16 bytes before it in which its first field may begin.
-        let window: &[u8; 16 + BLOCK] = padded[PADDING + base - 16..].first_chunk().expect("the text is padded");
+        let window: &[u8; 16 + BLOCK] =
+            padded[PADDING + base - 16..].first_chunk().expect("the text is padded");
         let (mut separators, colons) = classify(window);
         if len - base < BLOCK {
             separators &= (1 << (len - base)) - 1;
@@ -51,7 +57,9 @@ pub(super) fn scan(padded: &[u8], len: usize, offset: i64, parser: &mut LinePars
             }
             let line_offset = offset + line_start as i64;
             let numbers = fields.get(..count).filter(|_| !plain);
-            if numbers.is_none_or(|numbers| push_record(numbers, line_offset, unit_ns, parser.batch).is_err()) {
+            if numbers.is_none_or(|numbers| {
+                push_record(numbers, line_offset, unit_ns, parser.batch).is_err()
+            }) {
                 parser.line(&padded[PADDING + line_start..PADDING + end], line_offset);
             }
             (count, plain, line_start) = (0, false, end + 1);
@@ -69,7 +77,8 @@ fn classify(window: &[u8; 16 + BLOCK]) -> (u64, u64) {
         let above_zero = u8x16::from(*bytes) - u8x16::splat(b'0');
         let is_digit = above_zero.min(u8x16::splat(9)).simd_eq(above_zero);
         digits |= u64::from(is_digit.to_bitmask()) << (16 * index);
-        colons |= u64::from(above_zero.simd_eq(u8x16::splat(b':' - b'0')).to_bitmask()) << (16 * index);
+        colons |=
+            u64::from(above_zero.simd_eq(u8x16::splat(b':' - b'0')).to_bitmask()) << (16 * index);
     }
     (!digits, colons)
 }
@@ -86,14 +95,16 @@ fn up_to_16_digits(bytes: &[u8; 16], digits: usize) -> u64 {
     let twos: i16x8 = cast((ones * u16x8::splat(10 << 8 | 1)) >> 8);
     let fours: i32x4 = twos.dot(i16x8::from([100, 1, 100, 1, 100, 1, 100, 1]));
     let fours = i16x8::from_i32x8_saturate(cast([fours, fours]));
-    let [high, low, ..] = fours.dot(i16x8::from([10_000, 1, 10_000, 1, 10_000, 1, 10_000, 1])).to_array();
+    let [high, low, ..] =
+        fours.dot(i16x8::from([10_000, 1, 10_000, 1, 10_000, 1, 10_000, 1])).to_array();
     u64::from(high as u32) * 100_000_000 + u64::from(low as u32)
 }
 
 /// A number of more than 16 digits, if it has 20 at most and fits.
 #[inline(never)]
 fn long_number(digits: &[u8], last_16: &[u8; 16]) -> Option<u64> {
-    let leading = digits.get(..digits.len().checked_sub(16)?).filter(|leading| leading.len() <= 4)?;
+    let leading =
+        digits.get(..digits.len().checked_sub(16)?).filter(|leading| leading.len() <= 4)?;
     let leading = leading.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
     leading.checked_mul(10u64.pow(16))?.checked_add(up_to_16_digits(last_16, 16))
 }

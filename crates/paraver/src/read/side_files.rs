@@ -25,25 +25,47 @@ pub struct SideFiles {
 impl SideFiles {
     /// Those that exist beside `run.prv`, `run.prv.gz` or `run.prv.zst`.
     pub fn beside(trace: &Path) -> Self {
-        let is_compression = |end: &std::ffi::OsStr| ["gz", "zst", "zstd"].iter().any(|known| end.eq_ignore_ascii_case(known));
-        let plain = if trace.extension().is_some_and(is_compression) { trace.with_extension("") } else { trace.to_owned() };
-        let existing = |ends: [&str; 4]| ends.iter().map(|end| plain.with_extension(end)).find(|path| path.exists());
-        SideFiles { pcf: existing(["pcf", "PCF", "Pcf", "pcf.gz"]), row: existing(["row", "ROW", "Row", "row.gz"]) }
+        let is_compression = |end: &std::ffi::OsStr| {
+            ["gz", "zst", "zstd"].iter().any(|known| end.eq_ignore_ascii_case(known))
+        };
+        let plain = if trace.extension().is_some_and(is_compression) {
+            trace.with_extension("")
+        } else {
+            trace.to_owned()
+        };
+        let existing = |ends: [&str; 4]| {
+            ends.iter().map(|end| plain.with_extension(end)).find(|path| path.exists())
+        };
+        SideFiles {
+            pcf: existing(["pcf", "PCF", "Pcf", "pcf.gz"]),
+            row: existing(["row", "ROW", "Row", "row.gz"]),
+        }
     }
 
-    pub(super) fn load(&self, trace: &mut Trace, header: Vec<u8>, warnings: &mut Warnings) -> Result<()> {
+    pub(super) fn load(
+        &self,
+        trace: &mut Trace,
+        header: Vec<u8>,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
         let load = |path: &PathBuf| read_whole(Source::open(path, &Progress::default())?);
-        let (pcf, row) = (self.pcf.as_ref().map(load).transpose()?, self.row.as_ref().map(load).transpose()?);
+        let (pcf, row) =
+            (self.pcf.as_ref().map(load).transpose()?, self.row.as_ref().map(load).transpose()?);
         let missing = match (&pcf, &row) {
-            (None, None) => Some(".pcf or .row, so names are numbers and hosts unknown; --pcf and --row name them"),
+            (None, None) => Some(
+                ".pcf or .row, so names are numbers and hosts unknown; --pcf and --row name them",
+            ),
             (None, _) => Some(".pcf, so states and events have numbers for names; --pcf names one"),
-            (_, None) => Some(".row, so threads have numbers for names and hosts are unknown; --row names one"),
+            (_, None) => Some(
+                ".row, so threads have numbers for names and hosts are unknown; --row names one",
+            ),
             _ => None,
         };
         if let Some(missing) = missing {
             warnings.note(format!("{} has no {missing}", trace.source));
         }
-        let names = [&self.pcf, &self.row].map(|path| path.as_deref().unwrap_or(Path::new("")).display().to_string());
+        let names = [&self.pcf, &self.row]
+            .map(|path| path.as_deref().unwrap_or(Path::new("")).display().to_string());
         attach(trace, Originals { header, pcf, row }, &names, warnings)
     }
 }
@@ -57,7 +79,12 @@ pub fn describe_trace(source: &str, originals: Originals) -> Result<Trace> {
     Ok(trace)
 }
 
-fn attach(trace: &mut Trace, originals: Originals, [pcf_name, row_name]: &[String; 2], warnings: &mut Warnings) -> Result<()> {
+fn attach(
+    trace: &mut Trace,
+    originals: Originals,
+    [pcf_name, row_name]: &[String; 2],
+    warnings: &mut Warnings,
+) -> Result<()> {
     if let Some(pcf) = &originals.pcf {
         trace.labels = parse_pcf(pcf, pcf_name, None, warnings)?;
     }
@@ -77,11 +104,13 @@ pub(super) fn read_whole(source: Source) -> Result<Vec<u8>> {
     }
     if size.max(text.len() as u64) > MAX_SIDE_FILE_BYTES {
         let limit = MAX_SIDE_FILE_BYTES >> 20;
-        return Err(Error::input(format!("the side file is larger than the limit of {limit} MiB")).in_file(name));
+        return Err(Error::input(format!("the side file is larger than the limit of {limit} MiB"))
+            .in_file(name));
     }
     if let Some(at) = memchr::memchr(0, &text) {
         let line = memchr::memchr_iter(b'\n', &text[..at]).count() as u64 + 1;
-        let error = Error::input("a NUL byte: the file is binary or UTF-16, and should be UTF-8 text");
+        let error =
+            Error::input("a NUL byte: the file is binary or UTF-16, and should be UTF-8 text");
         return Err(error.in_file(name).at_line(line));
     }
     Ok(text)

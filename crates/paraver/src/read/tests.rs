@@ -39,7 +39,9 @@ fn the_fast_parser_gives_the_rows_of_the_plain_one() {
         let text: String = (0..40).map(|_| random_line(&mut rng)).collect();
         let padding = "9:\n8".repeat(Chunk::PADDING / 4);
         let padded = format!("{padding}{text}{padding}");
-        let fast = rows(&|parser| assert_eq!(scan(padded.as_bytes(), text.len(), 0, parser).1, text.len()));
+        let fast = rows(&|parser| {
+            assert_eq!(scan(padded.as_bytes(), text.len(), 0, parser).1, text.len())
+        });
         let plain = rows(&|parser| {
             for line in text.split_terminator('\n') {
                 parser.line(line.as_bytes(), (line.as_ptr().addr() - text.as_ptr().addr()) as i64);
@@ -55,9 +57,17 @@ fn header_variants() {
     let shape = |header: &str| {
         let trace = parse_header(header.as_bytes()).unwrap();
         let topology = &trace.topology;
-        (trace.duration_ns, topology.node_cpus.clone(), topology.app_count(), topology.thread_count())
+        (
+            trace.duration_ns,
+            topology.node_cpus.clone(),
+            topology.app_count(),
+            topology.thread_count(),
+        )
     };
-    assert_eq!(shape("#Paraver (01/02/20 at 10:30):900_ns:2(2,1):1:2(2:1,1:2),1"), (900, vec![2, 1], 1, 3));
+    assert_eq!(
+        shape("#Paraver (01/02/20 at 10:30):900_ns:2(2,1):1:2(2:1,1:2),1"),
+        (900, vec![2, 1], 1, 3)
+    );
     assert_eq!(shape("#Paraver (d):0090:2:1:2:(1:1,1:2)"), (90_000, vec![1, 1], 1, 2));
     assert_eq!(shape("#PARAVER (d):9_MS:0:2:1(1:0),1(4:0),3 "), (9_000_000, vec![], 2, 5));
     assert_eq!(shape("#Paraver (d):9_us:0:2:1(1:0):1(4:0)"), (9_000, vec![], 2, 5));
@@ -83,9 +93,15 @@ fn pcf_values_are_shared_and_merged() {
     let mut warnings = Warnings::default();
     let labels = parse_pcf(text.as_bytes(), "t.pcf", None, &mut warnings).unwrap();
     let label = |event_type, value| labels.value_label(event_type, value);
-    assert_eq!([label(1, 1), label(1, 2), label(2, 1), label(2, 2)], [Some("one"), None, Some("one"), Some("two")]);
+    assert_eq!(
+        [label(1, 1), label(1, 2), label(2, 1), label(2, 2)],
+        [Some("one"), None, Some("one"), Some("two")]
+    );
     assert_eq!((&*labels.type_name(2), labels.types[&1].precision), ("New", Some(2)));
-    assert_eq!(warnings.lines(), ["lines of the .pcf that give no label: 1, the first at t.pcf:11"]);
+    assert_eq!(
+        warnings.lines(),
+        ["lines of the .pcf that give no label: 1, the first at t.pcf:11"]
+    );
 }
 
 #[test]
@@ -99,7 +115,9 @@ fn the_digest_ignores_only_line_ends_and_padding() {
     for piece in 1..20 {
         assert_eq!(digest("# a\r\n1:00: 020 \n02:+5", piece), clean);
     }
-    for other in ["# a \n1:0:20\n2:5\n", "# a\n1:0:2\n2:5\n", "# a\n2:5\n1:0:20\n", "# a\n1:0:20\n2:5\n\n"] {
+    for other in
+        ["# a \n1:0:20\n2:5\n", "# a\n1:0:2\n2:5\n", "# a\n2:5\n1:0:20\n", "# a\n1:0:20\n2:5\n\n"]
+    {
         assert_ne!(digest(other, 99), clean);
     }
 }

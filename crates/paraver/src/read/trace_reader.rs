@@ -8,7 +8,8 @@ use std::{
 use memchr::{memchr, memchr_iter};
 use tracecvt_flow::{Chunk, ChunkEnd, Chunks, ReadOptions, Source, lock, without_bom};
 use tracecvt_model::{
-    Batch, CallStyle, Contents, Error, ErrorKind, Fact, Family, Gate, Job, Kind, Reader, Result, Trace, Turn, Warnings,
+    Batch, CallStyle, Contents, Error, ErrorKind, Fact, Family, Gate, Job, Kind, Reader, Result,
+    Trace, Turn, Warnings,
 };
 
 use super::{
@@ -51,13 +52,19 @@ impl PrvReader {
         let name = source.name().to_owned();
         let mut chunks = source.into_chunks(options.chunk_bytes)?;
         let mut line = 1;
-        let header = find_header(&mut chunks, &mut line).and_then(|(header, rest)| Ok((parse_header(&header)?, header, rest)));
-        let (mut trace, header, rest) = header.map_err(|error| error.in_file(&name).at_line(line))?;
+        let header = find_header(&mut chunks, &mut line)
+            .and_then(|(header, rest)| Ok((parse_header(&header)?, header, rest)));
+        let (mut trace, header, rest) =
+            header.map_err(|error| error.in_file(&name).at_line(line))?;
         trace.source = name;
         trace.call_styles = call_styles.clone();
         let mut warnings = Warnings::default();
         side_files.load(&mut trace, header, &mut warnings)?;
-        let shared = Shared { trace: Arc::new(trace), lenient: options.lenient, lines_read: Mutex::new(line) };
+        let shared = Shared {
+            trace: Arc::new(trace),
+            lenient: options.lenient,
+            lines_read: Mutex::new(line),
+        };
         Ok(PrvReader {
             shared: Arc::new(shared),
             chunks,
@@ -72,7 +79,9 @@ impl PrvReader {
     /// Hashes the text as it is read. Ask before the first job.
     pub fn digest(&mut self) -> Arc<Mutex<TextDigest>> {
         let mut digest = TextDigest::default();
-        digest.update(self.shared.trace.originals.as_ref().map_or(&[], |originals| &originals.header));
+        digest.update(
+            self.shared.trace.originals.as_ref().map_or(&[], |originals| &originals.header),
+        );
         digest.update(b"\n");
         Arc::clone(self.digest.insert(Arc::new(Mutex::new(digest))))
     }
@@ -110,7 +119,11 @@ fn find_header(chunks: &mut Chunks, line: &mut u64) -> Result<(Vec<u8>, Chunk)> 
 
 impl Reader for PrvReader {
     fn contents(&self) -> Contents {
-        Contents { traces: vec![Arc::clone(&self.shared.trace)], traces_only: true, ..Contents::of(Family::Paraver) }
+        Contents {
+            traces: vec![Arc::clone(&self.shared.trace)],
+            traces_only: true,
+            ..Contents::of(Family::Paraver)
+        }
     }
 
     fn next_job(&mut self) -> Result<Option<Job>> {
@@ -142,7 +155,11 @@ fn describe(trace: &Arc<Trace>, first: usize, batch: &mut Batch) {
     let row = |kind, name| Fact { source: Some(&trace.source), ..Fact::new(kind, name) };
     if first == 0 {
         let duration = trace.duration_ns.to_string();
-        batch.facts.push(&Fact { text: Some(&duration), value: Some(trace.duration_ns), ..row(Kind::Setting, "duration_ns") });
+        batch.facts.push(&Fact {
+            text: Some(&duration),
+            value: Some(trace.duration_ns),
+            ..row(Kind::Setting, "duration_ns")
+        });
         batch.facts.push(&Fact { text: Some(&trace.date), ..row(Kind::Setting, "start_time") });
     }
     for place in trace.topology.threads_from(first).take(LOCATIONS_PER_BATCH) {
@@ -158,7 +175,13 @@ fn describe(trace: &Arc<Trace>, first: usize, batch: &mut Batch) {
 }
 
 impl Shared {
-    fn read(&self, mut chunk: Chunk, turn: Turn, digest: Option<&Mutex<TextDigest>>, batch: &mut Batch) -> Result<()> {
+    fn read(
+        &self,
+        mut chunk: Chunk,
+        turn: Turn,
+        digest: Option<&Mutex<TextDigest>>,
+        batch: &mut Batch,
+    ) -> Result<()> {
         batch.trace = Some(Arc::clone(&self.trace));
         let end = std::mem::replace(&mut chunk.end, ChunkEnd::Clean);
         let (text, offset, name) = (chunk.text(), chunk.offset as i64, &self.trace.source);
@@ -167,7 +190,9 @@ impl Shared {
         let (tail, tail_offset) = (&text[whole_len..], offset + whole_len as i64);
         match &end {
             _ if tail.is_empty() => {}
-            ChunkEnd::Broken(error) => parser.reject(without_carriage_returns(tail), tail_offset, error.to_string()),
+            ChunkEnd::Broken(error) => {
+                parser.reject(without_carriage_returns(tail), tail_offset, error.to_string())
+            }
             _ => parser.line(tail, tail_offset),
         }
         let (unreadable, first_unreadable) = (parser.unreadable, parser.first_unreadable);
@@ -181,23 +206,34 @@ impl Shared {
             *read += lines;
             *read - lines
         });
-        let line_at = |at: i64| lines_before + 1 + memchr_iter(b'\n', &text[..(at - offset) as usize]).count() as u64;
+        let line_at = |at: i64| {
+            lines_before + 1 + memchr_iter(b'\n', &text[..(at - offset) as usize]).count() as u64
+        };
 
         if let Some((at, cause)) = first_unreadable {
             if !self.lenient {
-                let hint = "--lenient keeps what is unreadable as `raw` rows, and converts the rest";
+                let hint =
+                    "--lenient keeps what is unreadable as `raw` rows, and converts the rest";
                 return Err(Error::input(cause).in_file(name).at_line(line_at(at)).with_hint(hint));
             }
             let first = || format!("{name}:{} ({cause})", line_at(at));
             batch.warnings.count_at("unreadable lines, kept as `raw` rows", unreadable, first);
         }
         for oddity in batch.oddities() {
-            batch.warnings.count_at(oddity.what, oddity.count, || format!("{name}:{}", line_at(oddity.first_offset)));
+            batch.warnings.count_at(oddity.what, oddity.count, || {
+                format!("{name}:{}", line_at(oddity.first_offset))
+            });
         }
         self.judge_end(end, lines_before + lines + 1, tail.is_empty(), &mut batch.warnings)
     }
 
-    fn judge_end(&self, end: ChunkEnd, line: u64, in_header: bool, warnings: &mut Warnings) -> Result<()> {
+    fn judge_end(
+        &self,
+        end: ChunkEnd,
+        line: u64,
+        in_header: bool,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
         let name = &self.trace.source;
         match end {
             ChunkEnd::Clean => {}
@@ -205,13 +241,23 @@ impl Shared {
                 let line = line - u64::from(in_header);
                 warnings.note(format!("{name}:{line}: the last line has no newline; if the run was killed, its last number may be cut short"));
             }
-            ChunkEnd::LineTooLong => return Err(ChunkEnd::line_too_long().in_file(name).at_line(line)),
-            ChunkEnd::Broken(error) if error.kind() != ErrorKind::Input => return Err(error.in_file(name).at_line(line)),
+            ChunkEnd::LineTooLong => {
+                return Err(ChunkEnd::line_too_long().in_file(name).at_line(line));
+            }
+            ChunkEnd::Broken(error) if error.kind() != ErrorKind::Input => {
+                return Err(error.in_file(name).at_line(line));
+            }
             ChunkEnd::Broken(error) if self.lenient => {
-                warnings.note(format!("{}; what came before is kept", error.in_file(name).at_line(line)));
+                warnings.note(format!(
+                    "{}; what came before is kept",
+                    error.in_file(name).at_line(line)
+                ));
             }
             ChunkEnd::Broken(error) => {
-                return Err(error.in_file(name).at_line(line).with_hint("--lenient converts the part that is readable"));
+                return Err(error
+                    .in_file(name)
+                    .at_line(line)
+                    .with_hint("--lenient converts the part that is readable"));
             }
         }
         Ok(())

@@ -68,7 +68,9 @@ impl Chunk {
             .set_encodings(pages.iter().map(|page| page.encoding).chain([Encoding::RLE]).collect())
             .set_num_values(rows as i64)
             .set_total_compressed_size(len as i64)
-            .set_total_uncompressed_size(pages.iter().map(|page| page.uncompressed_len as i64).sum())
+            .set_total_uncompressed_size(
+                pages.iter().map(|page| page.uncompressed_len as i64).sum(),
+            )
             .set_dictionary_page_offset(dictionary_len.map(|_| 0))
             .set_data_page_offset(dictionary_len.unwrap_or(0))
             .set_statistics(statistics(&pages, column.physical_type()))
@@ -84,22 +86,33 @@ impl Chunk {
             column_index: None,
             offset_index: None,
         };
-        group.append_column(&Joined { pages: pages.into(), page: 0, read: 0 }, closed).map_err(io_error)?;
+        group
+            .append_column(&Joined { pages: pages.into(), page: 0, read: 0 }, closed)
+            .map_err(io_error)?;
         Ok(crc.finalize())
     }
 }
 
 fn statistics(pages: &[Page], physical: Type) -> Statistics {
     let nulls = Some(pages.iter().map(|page| page.nulls as u64).sum());
-    let bounds = pages.iter().filter_map(|page| page.bounds.clone()).reduce(|all, next| match (all, next) {
-        (Bounds::Int(min, max), Bounds::Int(low, high)) => Bounds::Int(min.min(low), max.max(high)),
-        // Text is bounded by its dictionary page alone.
-        (text, _) => text,
-    });
+    let bounds =
+        pages.iter().filter_map(|page| page.bounds.clone()).reduce(|all, next| match (all, next) {
+            (Bounds::Int(min, max), Bounds::Int(low, high)) => {
+                Bounds::Int(min.min(low), max.max(high))
+            }
+            // Text is bounded by its dictionary page alone.
+            (text, _) => text,
+        });
     match (physical, bounds) {
-        (Type::INT32, Some(Bounds::Int(min, max))) => Statistics::int32(Some(min as i32), Some(max as i32), None, nulls, false),
-        (Type::INT64, Some(Bounds::Int(min, max))) => Statistics::int64(Some(min), Some(max), None, nulls, false),
-        (_, Some(Bounds::Text(min, max))) => Statistics::byte_array(Some(min.into()), Some(max.into()), None, nulls, false),
+        (Type::INT32, Some(Bounds::Int(min, max))) => {
+            Statistics::int32(Some(min as i32), Some(max as i32), None, nulls, false)
+        }
+        (Type::INT64, Some(Bounds::Int(min, max))) => {
+            Statistics::int64(Some(min), Some(max), None, nulls, false)
+        }
+        (_, Some(Bounds::Text(min, max))) => {
+            Statistics::byte_array(Some(min.into()), Some(max.into()), None, nulls, false)
+        }
         (Type::INT32, _) => Statistics::int32(None, None, None, nulls, false),
         (Type::INT64, _) => Statistics::int64(None, None, None, nulls, false),
         (Type::DOUBLE, _) => Statistics::double(None, None, None, nulls, false),

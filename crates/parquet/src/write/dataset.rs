@@ -28,10 +28,22 @@ pub(super) struct Dataset {
 impl Dataset {
     pub(super) fn new(target: &Target, columns: Columns, part_bytes: usize) -> Dataset {
         let (folder, outputs) = (target.path.clone(), Arc::clone(&target.outputs));
-        Dataset { folder, outputs, columns, part_bytes, open: BTreeMap::new(), closed: BTreeMap::new() }
+        Dataset {
+            folder,
+            outputs,
+            columns,
+            part_bytes,
+            open: BTreeMap::new(),
+            closed: BTreeMap::new(),
+        }
     }
 
-    pub(super) fn write_group(&mut self, kind: Kind, group: RowGroup, dictionaries: Vec<Option<Page>>) -> Result<()> {
+    pub(super) fn write_group(
+        &mut self,
+        kind: Kind,
+        group: RowGroup,
+        dictionaries: Vec<Option<Page>>,
+    ) -> Result<()> {
         let (number, file) = match self.open.remove(&kind) {
             Some((number, file)) if file.bytes_written() < self.part_bytes => (number, file),
             Some((number, full)) => {
@@ -55,7 +67,10 @@ impl Dataset {
     }
 
     fn create(&self, kind: Kind, number: usize) -> Result<TableFile> {
-        TableFile::new(self.outputs.create(&self.folder.join(part_name(kind, number)))?, self.columns)
+        TableFile::new(
+            self.outputs.create(&self.folder.join(part_name(kind, number)))?,
+            self.columns,
+        )
     }
 }
 

@@ -68,7 +68,8 @@ impl<'a> Section<'a> {
             }
         }
         if !present.is_empty() {
-            let presence = (present.len() < self.rows).then_some(Presence { bits, count: present.len() });
+            let presence =
+                (present.len() < self.rows).then_some(Presence { bits, count: present.len() });
             self.drafts.push(Draft { column, presence, values: encode(present) });
         }
     }
@@ -107,7 +108,10 @@ impl<'a> Section<'a> {
     pub(super) fn add_incomplete(&mut self, rows: impl Iterator<Item = usize>) {
         let mut bits = Bits::zeros(self.rows);
         rows.for_each(|row| bits.set(row));
-        self.add(Column::Incomplete, Values::Encoded { bytes: bits.0, as_deltas: false, range: None });
+        self.add(
+            Column::Incomplete,
+            Values::Encoded { bytes: bits.0, as_deltas: false, range: None },
+        );
     }
 }
 
@@ -155,14 +159,22 @@ impl<'a> Values<'a> {
     }
 
     /// For few distinct values, each turned into its key once.
-    pub(super) fn keyed<T: Copy + Eq + Hash>(values: impl IntoIterator<Item = T>, key: impl Fn(T) -> Key<'a>) -> Self {
+    pub(super) fn keyed<T: Copy + Eq + Hash>(
+        values: impl IntoIterator<Item = T>,
+        key: impl Fn(T) -> Key<'a>,
+    ) -> Self {
         let (distinct, ids) = intern(values);
-        Values::Keyed { keys: distinct.into_iter().map(key).collect(), ids: Rc::new(Ids::each(ids)) }
+        Values::Keyed {
+            keys: distinct.into_iter().map(key).collect(),
+            ids: Rc::new(Ids::each(ids)),
+        }
     }
 }
 
 /// The distinct values in order of first use, and each value's place among them.
-pub(super) fn intern<T: Copy + Eq + Hash>(values: impl IntoIterator<Item = T>) -> (Vec<T>, Vec<u32>) {
+pub(super) fn intern<T: Copy + Eq + Hash>(
+    values: impl IntoIterator<Item = T>,
+) -> (Vec<T>, Vec<u32>) {
     let (mut distinct, mut known, mut last) = (Vec::new(), HashMap::default(), None);
     let id_of = |value| match last {
         Some((same, id)) if same == value => id,

@@ -26,7 +26,9 @@ impl Ids {
 
     pub(super) fn each(ids: Vec<u32>) -> Ids {
         match ids.first() {
-            Some(&first) if ids.iter().all(|&id| id == first) => Ids::Runs(vec![(first, ids.len() as u32)]),
+            Some(&first) if ids.iter().all(|&id| id == first) => {
+                Ids::Runs(vec![(first, ids.len() as u32)])
+            }
             _ => Ids::Each(ids),
         }
     }
@@ -70,7 +72,8 @@ impl Ids {
         match self {
             Ids::Each(ids) => out.extend(ids.iter().flat_map(|id| id.to_le_bytes())),
             Ids::Runs(runs) => {
-                let ids = runs.iter().flat_map(|&(id, count)| std::iter::repeat_n(id, count as usize));
+                let ids =
+                    runs.iter().flat_map(|&(id, count)| std::iter::repeat_n(id, count as usize));
                 out.extend(ids.flat_map(u32::to_le_bytes));
             }
         }
@@ -129,9 +132,15 @@ const BLOCK: usize = MINIBLOCK * MINIBLOCKS;
 /// `DELTA_BINARY_PACKED`, of `rows` values given as runs of (value, count).
 ///
 /// Only a run's first row has a delta, so the work is per run and not per row.
-pub(super) fn put_deltas(mut runs: impl Iterator<Item = (i64, u32)>, rows: usize, out: &mut Vec<u8>) {
+pub(super) fn put_deltas(
+    mut runs: impl Iterator<Item = (i64, u32)>,
+    rows: usize,
+    out: &mut Vec<u8>,
+) {
     let (mut previous, first_count) = runs.next().unwrap_or((0, 1));
-    [BLOCK as u64, MINIBLOCKS as u64, rows as u64, zigzag(previous)].into_iter().for_each(|field| put_varint(field, out));
+    [BLOCK as u64, MINIBLOCKS as u64, rows as u64, zigzag(previous)]
+        .into_iter()
+        .for_each(|field| put_varint(field, out));
     // Where the next run's delta goes, counted from the start of the block.
     let mut place = first_count as usize - 1;
     let mut deltas = [(0, 0); BLOCK];
@@ -150,7 +159,8 @@ pub(super) fn put_deltas(mut runs: impl Iterator<Item = (i64, u32)>, rows: usize
 /// A block of `len` deltas, which are 0 except for those given with their place.
 fn put_delta_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
     let has_zeros = deltas.len() < len;
-    let min = deltas.iter().fold(if has_zeros { 0 } else { i64::MAX }, |min, &(_, delta)| min.min(delta));
+    let min =
+        deltas.iter().fold(if has_zeros { 0 } else { i64::MAX }, |min, &(_, delta)| min.min(delta));
     let zero = if has_zeros { min.wrapping_neg() as u64 } else { 0 };
     let mut used_bits = [zero; MINIBLOCKS];
     for &(place, delta) in deltas {
@@ -177,7 +187,9 @@ fn put_delta_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
         deltas.iter().for_each(|&(place, delta)| store(place, delta.wrapping_sub(min) as u64));
     } else {
         let mut packed = [zero; BLOCK];
-        deltas.iter().for_each(|&(place, delta)| packed[place % BLOCK] = delta.wrapping_sub(min) as u64);
+        deltas
+            .iter()
+            .for_each(|&(place, delta)| packed[place % BLOCK] = delta.wrapping_sub(min) as u64);
         packed[..len].iter().enumerate().for_each(|(place, &packed)| store(place, packed));
     }
     out.truncate(end);

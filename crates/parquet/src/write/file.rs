@@ -13,7 +13,10 @@ use tracecvt_model::{Columns, Result};
 use super::{chunk::Chunk, io_error, pages::Page};
 use crate::{
     arrow_schema,
-    footer::{CRC_KEY, CREATED_BY, FORMAT_VERSION, LAYOUT_KEY, Layout, Piece, ROWS_KEY, RowsInfo, StoredTrace, TRACES_KEY, VERSION_KEY, footer_crc},
+    footer::{
+        CRC_KEY, CREATED_BY, FORMAT_VERSION, LAYOUT_KEY, Layout, Piece, ROWS_KEY, RowsInfo,
+        StoredTrace, TRACES_KEY, VERSION_KEY, footer_crc,
+    },
 };
 
 const WRITE_BYTES: usize = 256 << 10;
@@ -41,18 +44,27 @@ pub(super) struct TableFile {
 
 impl TableFile {
     pub(super) fn new(sink: Sink, columns: Columns) -> Result<Self> {
-        let schema = ArrowSchemaConverter::new().convert(&arrow_schema(columns)).map_err(io_error)?;
+        let schema =
+            ArrowSchemaConverter::new().convert(&arrow_schema(columns)).map_err(io_error)?;
         let properties = WriterProperties::builder().set_created_by(CREATED_BY.into()).build();
         let sink = BufWriter::with_capacity(WRITE_BYTES, sink);
-        let writer = SerializedFileWriter::new(sink, schema.root_schema_ptr(), Arc::new(properties)).map_err(io_error)?;
+        let writer =
+            SerializedFileWriter::new(sink, schema.root_schema_ptr(), Arc::new(properties))
+                .map_err(io_error)?;
         Ok(TableFile { writer, columns, chunk_crcs: Vec::new() })
     }
 
-    pub(super) fn write_group(&mut self, group: RowGroup, dictionaries: Vec<Option<Page>>) -> Result<()> {
+    pub(super) fn write_group(
+        &mut self,
+        group: RowGroup,
+        dictionaries: Vec<Option<Page>>,
+    ) -> Result<()> {
         let columns = self.writer.schema_descr().columns().to_vec();
         let mut writer = self.writer.next_row_group().map_err(io_error)?;
-        for ((chunk, dictionary), column) in group.chunks.into_iter().zip(dictionaries).zip(columns) {
-            self.chunk_crcs.extend(chunk.write(dictionary, group.rows, column, &mut writer)?.to_le_bytes());
+        for ((chunk, dictionary), column) in group.chunks.into_iter().zip(dictionaries).zip(columns)
+        {
+            self.chunk_crcs
+                .extend(chunk.write(dictionary, group.rows, column, &mut writer)?.to_le_bytes());
         }
         writer.close().map(drop).map_err(io_error)
     }
@@ -63,7 +75,8 @@ impl TableFile {
 
     /// Writes the footer, and returns its checksum. Only one part of a dataset has a description.
     pub(super) fn finish(mut self, description: Option<Description>) -> Result<u32> {
-        let mut layout = Layout { chunk_crcs: BASE64_STANDARD.encode(&self.chunk_crcs), ..Layout::default() };
+        let mut layout =
+            Layout { chunk_crcs: BASE64_STANDARD.encode(&self.chunk_crcs), ..Layout::default() };
         let mut schema = arrow_schema(self.columns);
         schema.metadata.insert(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string());
         if let Some(Description { traces, rows, pieces, parts }) = description {
@@ -71,9 +84,13 @@ impl TableFile {
             schema.metadata.insert(ROWS_KEY.to_owned(), to_json(&rows));
             (layout.pieces, layout.parts) = (pieces, parts);
         }
-        let mut entries: BTreeMap<_, _> = schema.metadata.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
+        let mut entries: BTreeMap<_, _> =
+            schema.metadata.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
         entries.insert(LAYOUT_KEY, to_json(&layout));
-        let crc = footer_crc(|key| entries.get(key).map(String::as_str), self.writer.flushed_row_groups());
+        let crc = footer_crc(
+            |key| entries.get(key).map(String::as_str),
+            self.writer.flushed_row_groups(),
+        );
         entries.insert(CRC_KEY, crc.to_string());
         entries.insert(ARROW_SCHEMA_META_KEY, encode_arrow_schema(&schema));
         for (key, value) in entries {

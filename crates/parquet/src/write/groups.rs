@@ -64,13 +64,17 @@ impl Groups {
             let dictionary = &mut group.dictionaries[draft.column as usize];
             numberings.push(match &draft.values {
                 Values::Encoded { bytes, .. } => {
-                    group.weight += if matches!(draft.column, Column::Text | Column::Details) { bytes.len() / 2 } else { 0 };
+                    group.weight += if matches!(draft.column, Column::Text | Column::Details) {
+                        bytes.len() / 2
+                    } else {
+                        0
+                    };
                     Numbering::Plain
                 }
                 Values::Small { range, .. } => dictionary.count_to(*range),
-                Values::Keyed { keys, .. } => {
-                    Numbering::Mapped(keys.iter().map(|key| dictionary.id_of(key, &mut group.weight)).collect())
-                }
+                Values::Keyed { keys, .. } => Numbering::Mapped(
+                    keys.iter().map(|key| dictionary.id_of(key, &mut group.weight)).collect(),
+                ),
             });
         }
         let is_full = group.weight >= (self.closed_weight / GROWTH).clamp(MIN_WEIGHT, MAX_WEIGHT);

@@ -18,7 +18,9 @@ use std::{collections::BTreeMap, sync::Mutex};
 
 use parquet::errors::ParquetError;
 use tracecvt_flow::{Target, lock, unshare};
-use tracecvt_model::{Append, Batch, Column, Columns, Contents, Error, Kind, Result, Turn, Warnings, Writer};
+use tracecvt_model::{
+    Append, Batch, Column, Columns, Contents, Error, Kind, Result, Turn, Warnings, Writer,
+};
 
 use self::{
     dataset::Dataset,
@@ -56,7 +58,13 @@ pub(crate) fn dataset_writer(target: &Target, part_bytes: usize) -> Box<dyn Writ
 fn table_writer(target: &Target, columns: Columns, store: Store) -> Box<dyn Writer> {
     let mut contents = Contents { columns, ..target.contents.clone() };
     contents.whole &= target.selection.is_everything();
-    let appended = Appended { store, groups: Default::default(), pieces: Vec::new(), batches_in_piece: 0, fingerprint: 0 };
+    let appended = Appended {
+        store,
+        groups: Default::default(),
+        pieces: Vec::new(),
+        batches_in_piece: 0,
+        fingerprint: 0,
+    };
     Box::new(TableWriter { contents, groups: Mutex::default(), appended: Mutex::new(appended) })
 }
 
@@ -66,7 +74,12 @@ enum Store {
 }
 
 impl Store {
-    fn write_group(&mut self, kind: Kind, group: RowGroup, dictionaries: Vec<Option<Page>>) -> Result<()> {
+    fn write_group(
+        &mut self,
+        kind: Kind,
+        group: RowGroup,
+        dictionaries: Vec<Option<Page>>,
+    ) -> Result<()> {
         match self {
             Store::File(file) => file.write_group(group, dictionaries),
             Store::Dataset(dataset) => dataset.write_group(kind, group, dictionaries),
@@ -115,8 +128,10 @@ impl Writer for TableWriter {
             let mut groups = lock(&self.groups);
             sections.iter().map(|(kind, section)| groups.place(*kind, section)).collect()
         });
-        let encode = |((kind, section), placement)| encode_section(kind, section, placement, columns);
-        let encoded = sections.into_iter().zip(placements).map(encode).collect::<Result<Vec<_>>>()?;
+        let encode =
+            |((kind, section), placement)| encode_section(kind, section, placement, columns);
+        let encoded =
+            sections.into_iter().zip(placements).map(encode).collect::<Result<Vec<_>>>()?;
         let trace = batch.trace.as_ref().and_then(|trace| self.contents.index_of(trace));
         let fingerprint = fingerprint(batch);
         Ok(Box::new(move || {
@@ -133,7 +148,11 @@ impl Writer for TableWriter {
         for kind in Kind::ALL {
             let group = std::mem::take(&mut appended.groups[kind as usize]);
             if group.rows > 0 {
-                appended.store.write_group(kind, group, dictionary_pages(&groups.close(kind), columns)?)?;
+                appended.store.write_group(
+                    kind,
+                    group,
+                    dictionary_pages(&groups.close(kind), columns)?,
+                )?;
             }
         }
         let traces = traces.iter().map(|trace| StoredTrace::new(trace)).collect();
@@ -141,20 +160,37 @@ impl Writer for TableWriter {
         for (kind, rows) in appended.pieces.iter().flat_map(|piece| &piece.rows) {
             *counts.entry(kind.clone()).or_default() += rows;
         }
-        let rows = RowsInfo { whole, in_source_order, traces_only, counts, fingerprint: appended.fingerprint };
-        appended.store.finish(Description { traces, rows, pieces: appended.pieces, parts: BTreeMap::new() })?;
+        let rows = RowsInfo {
+            whole,
+            in_source_order,
+            traces_only,
+            counts,
+            fingerprint: appended.fingerprint,
+        };
+        appended.store.finish(Description {
+            traces,
+            rows,
+            pieces: appended.pieces,
+            parts: BTreeMap::new(),
+        })?;
         Ok(Warnings::default())
     }
 }
 
-fn encode_section(kind: Kind, section: Section<'_>, placement: Placement, columns: Columns) -> Result<Encoded> {
+fn encode_section(
+    kind: Kind,
+    section: Section<'_>,
+    placement: Placement,
+    columns: Columns,
+) -> Result<Encoded> {
     let page = |column| {
         let mut drafts = section.drafts.iter().zip(&placement.numberings);
         let found = drafts.find(|(draft, _)| draft.column == column);
         found.map(|(draft, numbering)| data_page(draft, numbering, section.rows)).transpose()
     };
     let pages = columns.iter().map(page).collect::<Result<_>>()?;
-    let dictionaries = placement.closes.map(|closed| dictionary_pages(&closed, columns)).transpose()?;
+    let dictionaries =
+        placement.closes.map(|closed| dictionary_pages(&closed, columns)).transpose()?;
     Ok(Encoded { kind, rows: section.rows, pages, dictionaries })
 }
 
@@ -167,8 +203,13 @@ impl Appended {
         if sections.is_empty() {
             return;
         }
-        let has_room = |piece: &mut Piece| piece.trace == trace && self.batches_in_piece < PIECE_BATCHES && piece.rows.values().sum::<u64>() < PIECE_ROWS;
-        let mut piece = self.pieces.pop_if(has_room).unwrap_or(Piece { trace, rows: Default::default() });
+        let has_room = |piece: &mut Piece| {
+            piece.trace == trace
+                && self.batches_in_piece < PIECE_BATCHES
+                && piece.rows.values().sum::<u64>() < PIECE_ROWS
+        };
+        let mut piece =
+            self.pieces.pop_if(has_room).unwrap_or(Piece { trace, rows: Default::default() });
         self.batches_in_piece = if piece.rows.is_empty() { 1 } else { self.batches_in_piece + 1 };
         for section in sections {
             *piece.rows.entry(section.kind.name().to_owned()).or_default() += section.rows as u64;
@@ -184,7 +225,9 @@ impl Appended {
             chunk.push(page, section.rows);
         }
         match section.dictionaries {
-            Some(dictionaries) => self.store.write_group(section.kind, std::mem::take(group), dictionaries),
+            Some(dictionaries) => {
+                self.store.write_group(section.kind, std::mem::take(group), dictionaries)
+            }
             None => Ok(()),
         }
     }

@@ -38,10 +38,16 @@ pub(super) enum Bounds {
 
 pub(super) fn data_page(draft: &Draft<'_>, numbering: &Numbering, rows: usize) -> Result<Page> {
     let (encoding, range) = match (&draft.values, numbering) {
-        (Values::Encoded { as_deltas: true, range, .. }, _) => (Encoding::DELTA_BINARY_PACKED, *range),
+        (Values::Encoded { as_deltas: true, range, .. }, _) => {
+            (Encoding::DELTA_BINARY_PACKED, *range)
+        }
         (Values::Encoded { range, .. }, _) => (Encoding::PLAIN, *range),
-        (&Values::Small { range: (min, max), .. }, Numbering::Plain) => (Encoding::PLAIN, Some((min.into(), max.into()))),
-        (&Values::Small { range: (min, max), .. }, _) => (Encoding::RLE_DICTIONARY, Some((min.into(), max.into()))),
+        (&Values::Small { range: (min, max), .. }, Numbering::Plain) => {
+            (Encoding::PLAIN, Some((min.into(), max.into())))
+        }
+        (&Values::Small { range: (min, max), .. }, _) => {
+            (Encoding::RLE_DICTIONARY, Some((min.into(), max.into())))
+        }
         (Values::Keyed { .. }, _) => (Encoding::RLE_DICTIONARY, None),
     };
     let page = finish(Role::Data(encoding), rows, |out| {
@@ -77,17 +83,23 @@ pub(super) fn null_page(rows: usize, among_indices: bool) -> Result<Page> {
 pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result<Option<Page>> {
     if dictionary.counted > 0 {
         let numbers = (0..dictionary.counted).flat_map(u32::to_le_bytes);
-        return finish(Role::Dictionary, dictionary.counted as usize, |out| out.extend(numbers)).map(Some);
+        return finish(Role::Dictionary, dictionary.counted as usize, |out| out.extend(numbers))
+            .map(Some);
     }
     let keys = dictionary.keys.iter().map(|key| &key[..]);
     let (Some(min), Some(max)) = (keys.clone().min(), keys.clone().max()) else { return Ok(None) };
     let (page, bounds) = if column.data_type() == ColumnType::Int64 {
         let numbers = keys.clone().filter_map(|key| key.try_into().ok()).map(i64::from_le_bytes);
-        let bounds = numbers.clone().min().zip(numbers.max()).map(|(min, max)| Bounds::Int(min, max));
+        let bounds =
+            numbers.clone().min().zip(numbers.max()).map(|(min, max)| Bounds::Int(min, max));
         (finish(Role::Dictionary, keys.len(), |out| out.extend(keys.flatten()))?, bounds)
     } else {
-        let bounds = (min.len().max(max.len()) <= MAX_BOUND_BYTES).then(|| Bounds::Text(min.to_vec(), max.to_vec()));
-        (finish(Role::Dictionary, keys.len(), |out| keys.for_each(|key| put_text(key, out)))?, bounds)
+        let bounds = (min.len().max(max.len()) <= MAX_BOUND_BYTES)
+            .then(|| Bounds::Text(min.to_vec(), max.to_vec()));
+        (
+            finish(Role::Dictionary, keys.len(), |out| keys.for_each(|key| put_text(key, out)))?,
+            bounds,
+        )
     };
     Ok(Some(Page { bounds, ..page }))
 }
@@ -119,7 +131,9 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
     let mut sink = TrackedWrite::new(Vec::with_capacity(compressed.len() + 32));
     let (buf, num_values) = (compressed.into(), count as u32);
     let content = match role {
-        Role::Dictionary => Content::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
+        Role::Dictionary => {
+            Content::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false }
+        }
         Role::Data(encoding) => Content::DataPage {
             buf,
             num_values,
@@ -130,7 +144,15 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
         },
     };
     let encoding = content.encoding();
-    let written = SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(content, len)).map_err(io_error)?;
+    let written = SerializedPageWriter::new(&mut sink)
+        .write_page(CompressedPage::new(content, len))
+        .map_err(io_error)?;
     let bytes = sink.into_inner().map_err(io_error)?;
-    Ok(Page { bytes, uncompressed_len: written.uncompressed_size, encoding, nulls: 0, bounds: None })
+    Ok(Page {
+        bytes,
+        uncompressed_len: written.uncompressed_size,
+        encoding,
+        nulls: 0,
+        bounds: None,
+    })
 }

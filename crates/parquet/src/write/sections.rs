@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use tracecvt_model::{
-    Batch, Call, Column, ColumnType, Columns, EventType, Events, FactRow, Kind, Kinds, Message, Place, State, Trace,
+    Batch, Call, Column, ColumnType, Columns, EventType, Events, FactRow, Kind, Kinds, Message,
+    Place, State, Trace,
 };
 
 use super::{
@@ -15,8 +16,15 @@ use super::{
 pub(super) fn sections(batch: &Batch) -> Vec<(Kind, Section<'_>)> {
     let mut sections = Vec::new();
     if let Some(trace) = batch.trace.as_deref() {
-        let counts = [batch.states.len(), batch.events.pairs().len(), batch.calls.len(), batch.messages.len()];
-        for (kind, rows) in [Kind::State, Kind::Event, Kind::Call, Kind::Message].into_iter().zip(counts) {
+        let counts = [
+            batch.states.len(),
+            batch.events.pairs().len(),
+            batch.calls.len(),
+            batch.messages.len(),
+        ];
+        for (kind, rows) in
+            [Kind::State, Kind::Event, Kind::Call, Kind::Message].into_iter().zip(counts)
+        {
             if rows == 0 {
                 continue;
             }
@@ -41,22 +49,30 @@ pub(super) fn sections(batch: &Batch) -> Vec<(Kind, Section<'_>)> {
 
 fn states<'a>(section: &mut Section<'a>, states: &[State], trace: &'a Trace) {
     located(section, states.iter().map(|state| (state.offset, state.begin, state.place)), trace);
-    section.add(Column::DurationNs, Values::plain(states.iter().map(|state| state.end - state.begin)));
+    section
+        .add(Column::DurationNs, Values::plain(states.iter().map(|state| state.end - state.begin)));
     let (numbers, ids) = intern(states.iter().map(|state| state.state));
     let ids = Rc::new(Ids::each(ids));
     let names = numbers.iter().map(|&state| text_key(trace.labels.state_name(state))).collect();
     section.add(Column::Name, Values::Keyed { keys: names, ids: Rc::clone(&ids) });
-    section.add(Column::Value, Values::Keyed { keys: numbers.into_iter().map(int_key).collect(), ids });
+    section.add(
+        Column::Value,
+        Values::Keyed { keys: numbers.into_iter().map(int_key).collect(), ids },
+    );
     section.add_incomplete(std::iter::empty());
 }
 
 fn events<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
     let (lines, pairs, types) = (events.lines().iter(), events.pairs().iter(), events.types());
-    section.add(Column::TimeNs, Values::delta_runs(lines.clone().map(|line| (line.time, line.pairs))));
+    section
+        .add(Column::TimeNs, Values::delta_runs(lines.clone().map(|line| (line.time, line.pairs))));
     let offsets = lines.clone().map(|line| (known(line.offset), line.pairs));
-    section.add_runs(Column::SourceOffset, offsets, |runs| Values::delta_runs(runs.iter().copied()));
+    section
+        .add_runs(Column::SourceOffset, offsets, |runs| Values::delta_runs(runs.iter().copied()));
     let small_runs = |number: fn(Place) -> i32| {
-        Values::small_ids(Ids::runs(lines.clone().map(|line| (number(line.place) as u32, line.pairs))))
+        Values::small_ids(Ids::runs(
+            lines.clone().map(|line| (number(line.place) as u32, line.pairs)),
+        ))
     };
     section.add(Column::App, small_runs(|place| place.app));
     section.add(Column::Rank, small_runs(|place| place.rank));
@@ -67,13 +83,20 @@ fn events<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
     section.add_runs(Column::Host, hosts, |runs| {
         let (hosts, ids) = intern(runs.iter().map(|run| run.0));
         let ids = Rc::new(Ids::runs(ids.into_iter().zip(runs.iter().map(|run| run.1))));
-        Values::Keyed { keys: hosts.into_iter().map(|host| text_key(&trace.hosts[host])).collect(), ids }
+        Values::Keyed {
+            keys: hosts.into_iter().map(|host| text_key(&trace.hosts[host])).collect(),
+            ids,
+        }
     });
 
     let ids = Rc::new(Ids::each(pairs.clone().map(|pair| pair.type_index() as u32).collect()));
-    let names = types.iter().map(|&event_type| text_key(trace.labels.type_name(event_type))).collect();
+    let names =
+        types.iter().map(|&event_type| text_key(trace.labels.type_name(event_type))).collect();
     section.add(Column::Name, Values::Keyed { keys: names, ids: Rc::clone(&ids) });
-    section.add(Column::Type, Values::Keyed { keys: types.iter().copied().map(int_key).collect(), ids });
+    section.add(
+        Column::Type,
+        Values::Keyed { keys: types.iter().copied().map(int_key).collect(), ids },
+    );
     section.add(Column::Pair, Values::small(pairs.clone().map(|pair| pair.position() as i32)));
     section.add_incomplete(std::iter::empty());
     integers(section, pairs.map(|pair| pair.value()));
@@ -82,20 +105,26 @@ fn events<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
 
 /// The columns that come from what the `.pcf` says of a value.
 fn event_labels<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
-    let declared: Vec<_> = events.types().iter().map(|event_type| trace.labels.types.get(event_type)).collect();
+    let declared: Vec<_> =
+        events.types().iter().map(|event_type| trace.labels.types.get(event_type)).collect();
     let having = |has: fn(&EventType) -> bool| {
         let types: Vec<_> = declared.iter().map(|known| known.filter(|known| has(known))).collect();
         types.iter().any(Option::is_some).then_some(types)
     };
     if let Some(types) = having(|known| !known.values.is_empty()) {
-        let labels = events.pairs().iter().map(|pair| types[pair.type_index()]?.values.get(&pair.value()));
+        let labels =
+            events.pairs().iter().map(|pair| types[pair.type_index()]?.values.get(&pair.value()));
         section.add_optional(Column::Label, labels, |labels| {
             Values::keyed(labels.into_iter().map(SameText), |label| text_key(label.0))
         });
     }
     if let Some(types) = having(|known| known.precision.is_some()) {
         let reals = events.pairs().iter().map(|pair| types[pair.type_index()]?.real(pair.value()));
-        section.add_optional(Column::ValueF64, reals.map(|real| Some(real?.to_bits() as i64)), Values::bits);
+        section.add_optional(
+            Column::ValueF64,
+            reals.map(|real| Some(real?.to_bits() as i64)),
+            Values::bits,
+        );
     }
 }
 
@@ -128,7 +157,9 @@ fn calls<'a>(section: &mut Section<'a>, calls: &[Call], callers: &'a [String], t
         let keys = distinct.iter().map(|&(event_type, value)| key(event_type, value)).collect();
         section.add(column, Values::Keyed { keys, ids: Rc::clone(&ids) });
     };
-    add_keyed(Column::Name, &|event_type, value| text_key(trace.labels.call_name(event_type, value)));
+    add_keyed(Column::Name, &|event_type, value| {
+        text_key(trace.labels.call_name(event_type, value))
+    });
     add_keyed(Column::Category, &|event_type, _| text_key(trace.labels.type_name(event_type)));
     add_keyed(Column::Type, &|event_type, _| int_key(event_type));
     integers(section, calls.clone().map(|call| call.value));
@@ -137,20 +168,33 @@ fn calls<'a>(section: &mut Section<'a>, calls: &[Call], callers: &'a [String], t
     section.add_optional(Column::Caller, calls.clone().map(|call| call.caller), |ids| {
         Values::keyed(ids, |id| text_key(&callers[id as usize]))
     });
-    section.add_incomplete(calls.enumerate().filter(|(_, call)| call.duration.is_none()).map(|(row, _)| row));
+    section.add_incomplete(
+        calls.enumerate().filter(|(_, call)| call.duration.is_none()).map(|(row, _)| row),
+    );
 }
 
 fn messages<'a>(section: &mut Section<'a>, messages: &[Message], trace: &'a Trace) {
     let messages = messages.iter();
-    located(section, messages.clone().map(|message| (message.offset, message.send, message.from)), trace);
+    located(
+        section,
+        messages.clone().map(|message| (message.offset, message.send, message.from)),
+        trace,
+    );
     let peer = [Column::PeerApp, Column::PeerRank, Column::PeerThread, Column::PeerCpu];
     places(section, peer, messages.clone().map(|message| message.to));
     section.add_constant(Column::Name, "message");
-    section.add(Column::DurationNs, Values::plain(messages.clone().map(|message| message.recv - message.send)));
+    section.add(
+        Column::DurationNs,
+        Values::plain(messages.clone().map(|message| message.recv - message.send)),
+    );
     section.add(Column::Bytes, Values::plain(messages.clone().map(|message| message.bytes)));
     section.add(Column::Tag, Values::plain(messages.clone().map(|message| message.tag)));
-    section.add(Column::LogicalSendNs, Values::deltas(messages.clone().map(|message| message.logical_send)));
-    section.add(Column::LogicalRecvNs, Values::deltas(messages.map(|message| message.logical_recv)));
+    section.add(
+        Column::LogicalSendNs,
+        Values::deltas(messages.clone().map(|message| message.logical_send)),
+    );
+    section
+        .add(Column::LogicalRecvNs, Values::deltas(messages.map(|message| message.logical_recv)));
     section.add_incomplete(std::iter::empty());
 }
 
@@ -159,21 +203,37 @@ fn known(offset: i64) -> Option<i64> {
 }
 
 /// The columns for each row's offset, time and place.
-fn located<'a>(section: &mut Section<'a>, rows: impl ExactSizeIterator<Item = (i64, i64, Place)> + Clone, trace: &'a Trace) {
+fn located<'a>(
+    section: &mut Section<'a>,
+    rows: impl ExactSizeIterator<Item = (i64, i64, Place)> + Clone,
+    trace: &'a Trace,
+) {
     let offsets = rows.clone().map(|(offset, ..)| known(offset));
-    section.add_optional(Column::SourceOffset, offsets, |offsets| Values::deltas(offsets.iter().copied()));
+    section.add_optional(Column::SourceOffset, offsets, |offsets| {
+        Values::deltas(offsets.iter().copied())
+    });
     section.add(Column::TimeNs, Values::deltas(rows.clone().map(|(_, time, _)| time)));
     let rows = rows.map(|(.., place)| place);
     places(section, [Column::App, Column::Rank, Column::Thread, Column::Cpu], rows.clone());
     let hosts = rows.map(|place| trace.host_index(place.app, place.rank));
-    section.add_optional(Column::Host, hosts, |hosts| Values::keyed(hosts, |host| text_key(&trace.hosts[host])));
+    section.add_optional(Column::Host, hosts, |hosts| {
+        Values::keyed(hosts, |host| text_key(&trace.hosts[host]))
+    });
 }
 
-fn places(section: &mut Section<'_>, [app, rank, thread, cpu]: [Column; 4], places: impl Iterator<Item = Place> + Clone) {
+fn places(
+    section: &mut Section<'_>,
+    [app, rank, thread, cpu]: [Column; 4],
+    places: impl Iterator<Item = Place> + Clone,
+) {
     section.add(app, Values::small(places.clone().map(|place| place.app)));
     section.add(rank, Values::small(places.clone().map(|place| place.rank)));
     section.add(thread, Values::small(places.clone().map(|place| place.thread)));
-    section.add_optional(cpu, places.map(|place| (place.cpu >= 0).then_some(place.cpu)), Values::small);
+    section.add_optional(
+        cpu,
+        places.map(|place| (place.cpu >= 0).then_some(place.cpu)),
+        Values::small,
+    );
 }
 
 /// `value` and `value_u64`.
@@ -184,7 +244,11 @@ fn integers(section: &mut Section<'_>, values: impl ExactSizeIterator<Item = i12
     }
     let signed = values.clone().map(|value| fits(value).then_some(value as i64));
     section.add_optional(Column::Value, signed, |values| Values::plain(values.iter().copied()));
-    section.add_optional(Column::ValueU64, values.map(|value| (!fits(value)).then_some(value as i64)), Values::bits);
+    section.add_optional(
+        Column::ValueU64,
+        values.map(|value| (!fits(value)).then_some(value as i64)),
+        Values::bits,
+    );
 }
 
 fn facts<'a>(kind: Kind, rows: &[FactRow<'a>]) -> Section<'a> {
@@ -193,15 +257,22 @@ fn facts<'a>(kind: Kind, rows: &[FactRow<'a>]) -> Section<'a> {
     section.add_incomplete((0..rows.len()).filter(|&row| rows[row].incomplete()));
     let filled = rows.iter().map(|row| row.filled()).fold(Columns::default(), Columns::union);
     for column in filled.with(Column::Name).iter() {
-        let (ints, texts) = (rows.iter().map(|row| row.int(column)), rows.iter().map(|row| row.text(column)));
+        let (ints, texts) =
+            (rows.iter().map(|row| row.int(column)), rows.iter().map(|row| row.text(column)));
         match column.data_type() {
-            ColumnType::Category => section.add_optional(column, texts, |texts| Values::keyed(texts, text_key)),
+            ColumnType::Category => {
+                section.add_optional(column, texts, |texts| Values::keyed(texts, text_key))
+            }
             ColumnType::Text => section.add_optional(column, texts, Values::texts),
-            ColumnType::Int32 => section.add_optional(column, ints.map(|int| Some(int? as i32)), Values::small),
+            ColumnType::Int32 => {
+                section.add_optional(column, ints.map(|int| Some(int? as i32)), Values::small)
+            }
             ColumnType::Int64 if matches!(column, Column::TimeNs | Column::SourceOffset) => {
                 section.add_optional(column, ints, |ints| Values::deltas(ints.iter().copied()));
             }
-            ColumnType::Int64 => section.add_optional(column, ints, |ints| Values::plain(ints.iter().copied())),
+            ColumnType::Int64 => {
+                section.add_optional(column, ints, |ints| Values::plain(ints.iter().copied()))
+            }
             _ => section.add_optional(column, ints, Values::bits),
         }
     }

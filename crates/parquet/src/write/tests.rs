@@ -5,7 +5,8 @@ use fastrand::Rng;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tracecvt_flow::{Outputs, Sink, Target};
 use tracecvt_model::{
-    Batch, Call, Column, Contents, EventType, Fact, Family, Gate, Kind, Message, Place, Result, Selection, State, Trace,
+    Batch, Call, Column, Contents, EventType, Fact, Family, Gate, Kind, Message, Place, Result,
+    Selection, State, Trace,
 };
 
 use crate::{arrow_schema, record_batch};
@@ -19,7 +20,8 @@ impl Outputs for PlainFiles {
 }
 
 fn trace() -> Arc<Trace> {
-    let mut trace = Trace { source: "t.prv".into(), hosts: vec!["a".into(), "b".into()], ..Trace::default() };
+    let mut trace =
+        Trace { source: "t.prv".into(), hosts: vec!["a".into(), "b".into()], ..Trace::default() };
     trace.topology.push_app();
     (0..3).for_each(|node| trace.topology.push_task(2, node).unwrap());
     trace.labels.states.insert(1, "Running".into());
@@ -35,13 +37,26 @@ fn random_batch(rng: &mut Rng, kind: Kind, trace: &Arc<Trace>, batch: &mut Batch
     let mut clock = 0i64;
     for _ in 0..[1, 2, 33, 129, 130, 700][rng.usize(..6)] {
         let int = |rng: &mut Rng| rng.i64(low << bits..=1 << bits);
-        let wide = |rng: &mut Rng| [int(rng).into(), 1, if bits > 40 { u64::MAX.into() } else { 0 }][rng.usize(..3)];
+        let wide = |rng: &mut Rng| {
+            [int(rng).into(), 1, if bits > 40 { u64::MAX.into() } else { 0 }][rng.usize(..3)]
+        };
         let mut number = || rng.i32(low as i32..small);
         let place = Place { cpu: number(), app: number().min(0), rank: number(), thread: number() };
-        clock = if bits == 61 { [i64::MIN, i64::MAX][rng.usize(..2)] } else { clock.wrapping_add(int(rng)) };
-        let (offset, time, some) = (int(rng).max(-1), int(rng), Some(int(rng)).filter(|number| number % 2 == 0));
+        clock = if bits == 61 {
+            [i64::MIN, i64::MAX][rng.usize(..2)]
+        } else {
+            clock.wrapping_add(int(rng))
+        };
+        let (offset, time, some) =
+            (int(rng).max(-1), int(rng), Some(int(rng)).filter(|number| number % 2 == 0));
         match kind {
-            Kind::State => batch.states.push(State { offset, place, begin: time, end: int(rng), state: int(rng) }),
+            Kind::State => batch.states.push(State {
+                offset,
+                place,
+                begin: time,
+                end: int(rng),
+                state: int(rng),
+            }),
             Kind::Event => {
                 for position in 0..rng.u32(1..=small.min(200) as u32) {
                     batch.events.push_pair(rng.i64(0..small.into()), wide(rng), position);
@@ -61,10 +76,24 @@ fn random_batch(rng: &mut Rng, kind: Kind, trace: &Arc<Trace>, batch: &mut Batch
             }),
             Kind::Call => {
                 batch.callers.push(format!("site {}", place.rank));
-                let (caller, event_type) = (some.map(|_| batch.callers.len() as u32 - 1), rng.i64(0..3));
-                let (duration, self_ns, value, depth) = (some, some.map(|ns| ns / 2), wide(rng), place.thread);
+                let (caller, event_type) =
+                    (some.map(|_| batch.callers.len() as u32 - 1), rng.i64(0..3));
+                let (duration, self_ns, value, depth) =
+                    (some, some.map(|ns| ns / 2), wide(rng), place.thread);
                 let pair = place.rank;
-                batch.calls.push(Call { offset, pair, place, time, duration, self_ns, event_type, value, depth, caller, bytes: some });
+                batch.calls.push(Call {
+                    offset,
+                    pair,
+                    place,
+                    time,
+                    duration,
+                    self_ns,
+                    event_type,
+                    value,
+                    depth,
+                    caller,
+                    bytes: some,
+                });
             }
             _ => batch.facts.push(
                 &Fact {
@@ -88,10 +117,17 @@ fn the_parquet_crate_reads_the_rows_of_the_plain_path() {
     let columns = Column::ALL.into_iter().collect();
     let contents = Contents { columns, ..Contents::of(Family::Paraver) };
     let (path, temp_dir) = (folder.path().join("t.parquet"), folder.path().to_owned());
-    let target = Target { path, outputs: Arc::new(PlainFiles), contents, selection: Selection::default(), temp_dir };
+    let target = Target {
+        path,
+        outputs: Arc::new(PlainFiles),
+        contents,
+        selection: Selection::default(),
+        temp_dir,
+    };
     let schema = Arc::new(arrow_schema(columns));
     for seed in 0..60 {
-        let kind = [Kind::State, Kind::Event, Kind::Call, Kind::Message, Kind::Log][seed as usize % 5];
+        let kind =
+            [Kind::State, Kind::Event, Kind::Call, Kind::Message, Kind::Log][seed as usize % 5];
         let (writer, mut gate) = (super::create(&target).unwrap(), Gate::default());
         let (mut rng, mut expected) = (Rng::with_seed(seed), Vec::new());
         for _ in 0..6 {
@@ -102,8 +138,10 @@ fn the_parquet_crate_reads_the_rows_of_the_plain_path() {
         }
         writer.finish().unwrap();
 
-        let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&target.path).unwrap()).unwrap();
-        let found: RecordBatch = reader.with_batch_size(usize::MAX).build().unwrap().next().unwrap().unwrap();
+        let reader =
+            ParquetRecordBatchReaderBuilder::try_new(File::open(&target.path).unwrap()).unwrap();
+        let found: RecordBatch =
+            reader.with_batch_size(usize::MAX).build().unwrap().next().unwrap().unwrap();
         let mut start = 0;
         for expected in expected {
             let found = found.slice(start, expected.num_rows());

@@ -1,0 +1,206 @@
+//! The command line, and the library options that it stands for.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::{
+    Args, Parser, Subcommand, ValueHint,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use tracecvt_model::parse_time;
+use tracecvt_pipeline::{CallStyle, InputFormat, Kinds, Options, OutputFormat, Ranges, Replace};
+
+const HELP: &str = "\
+{about}
+
+Examples:
+  tracecvt run.prv run.parquet                    a table for pandas or DuckDB
+  tracecvt run.prv run.pftrace --ranks 0-15       a timeline for Perfetto
+  tracecvt run.prv cut.prv --start 2s --end 2.5s  a piece that Paraver can open
+  tracecvt job.log run.*.prof job.parquet         a log and pvar dumps in one table
+  tracecvt info run.prv                           what is in it
+  tracecvt summary job.log                        why it was slow, or died
+
+{usage-heading} {usage}
+
+{all-args}{after-help}";
+
+const USAGE: &str = "\
+tracecvt [OPTIONS] INPUT... OUTPUT
+       tracecvt info    [--json] [OPTIONS] INPUT...
+       tracecvt summary [--json] [OPTIONS] INPUT...";
+
+/// Convert Paraver traces, MPI job logs and MPI_T dumps to Parquet, Perfetto or Paraver.
+#[derive(Parser)]
+#[command(
+    name = "tracecvt",
+    version,
+    help_template = HELP,
+    override_usage = USAGE,
+    after_help = "Exit status: 0 done, 1 bad input or failed I/O, 2 wrong usage.",
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true,
+    disable_help_subcommand = true,
+    max_term_width = 100
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) convert: Convert,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show what is in the inputs: ranks, kinds of row, event types and oddities
+    Info(Report),
+    /// Show what the inputs say: efficiency, costly calls, traffic and failures
+    Summary(Report),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for `man -l -`
+    Manual,
+}
+
+#[derive(Args)]
+pub(crate) struct Convert {
+    /// The inputs, then the output. An input is a file (plain, gzip or zstd), a folder or `-`. The
+    /// output ends in .parquet, .json, .json.gz, .pftrace, .prv, .prv.gz, .pcf or / (a dataset)
+    #[arg(value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
+    pub(crate) files: Vec<PathBuf>,
+    /// The output, where all other arguments are inputs
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// The output's format, where its name does not tell
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = one_of(OutputFormat::ALL, OutputFormat::name))]
+    to: Option<OutputFormat>,
+    /// Replace an existing output. One in an input's format needs -o too
+    #[arg(short, long)]
+    force: bool,
+    /// Write one Perfetto file per window of this length
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    split_every: Option<i64>,
+    /// Read the Parquet output back, and compare it with the trace
+    #[arg(long)]
+    pub(crate) verify: bool,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+#[derive(Args)]
+pub(crate) struct Report {
+    /// Traces, logs, pvar dumps, tables or folders of them
+    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
+    pub(crate) inputs: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+#[derive(Args)]
+pub(crate) struct Reading {
+    /// The inputs' format, where their content does not tell
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = one_of(InputFormat::ALL, InputFormat::name))]
+    from: Option<InputFormat>,
+    /// The trace's labels, if not beside it
+    #[arg(long, value_name = "FILE")]
+    pcf: Option<PathBuf>,
+    /// The trace's object names, if not beside it
+    #[arg(long, value_name = "FILE")]
+    row: Option<PathBuf>,
+    /// How an event type forms calls: nest, replace or none
+    #[arg(long, value_name = "TYPE=STYLE", value_delimiter = ',', value_parser = call_style)]
+    calls: Vec<(i64, CallStyle)>,
+    /// Keep unreadable lines as `raw` rows, and the readable part of a truncated file
+    #[arg(long)]
+    lenient: bool,
+    /// Worker threads [default: the cores that this process may use]
+    #[arg(short = 'j', long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Where spills go [default: beside the output, else $TMPDIR]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    temp_dir: Option<PathBuf>,
+    /// Show no progress and no closing line
+    #[arg(short, long)]
+    pub(crate) quiet: bool,
+    /// For tests: how much text a worker takes at once
+    #[arg(long, hide = true)]
+    chunk_bytes: Option<NonZeroUsize>,
+
+    /// Keep what lies at or after this time, such as 1.5s, 200ms, 30us or 7ns
+    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Selection")]
+    start: Option<i64>,
+    /// Keep what lies before this time. States and calls are clipped at both edges
+    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Selection")]
+    end: Option<i64>,
+    /// Keep these ranks, counted from 0, such as 0-3,8
+    #[arg(long, value_name = "LIST", help_heading = "Selection")]
+    ranks: Option<Ranges>,
+    /// Keep these kinds of row, such as state,call
+    #[arg(long, value_name = "LIST", help_heading = "Selection")]
+    kinds: Option<Kinds>,
+    /// Keep the events and calls of these types, such as 50000001,42000050-42000059
+    #[arg(long, value_name = "LIST", help_heading = "Selection")]
+    types: Option<Ranges>,
+    /// Drop the states and calls that are shorter than this
+    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Selection")]
+    min_duration: Option<i64>,
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let named = move |word: String| {
+        all.iter().copied().find(|&value| name(value).eq_ignore_ascii_case(&word))
+    };
+    PossibleValuesParser::new(all.iter().map(|&value| name(value)))
+        .try_map(move |word| named(word).ok_or("unknown format"))
+}
+
+fn call_style(text: &str) -> Result<(i64, CallStyle), String> {
+    let malformed = "expected an event type and a style, such as 60000019=nest";
+    let (event_type, style) = text.split_once('=').ok_or(malformed)?;
+    Ok((event_type.trim().parse().map_err(|_| malformed)?, style.parse()?))
+}
+
+impl Reading {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.from = self.from;
+        options.pcf.clone_from(&self.pcf);
+        options.row.clone_from(&self.row);
+        options.call_styles = self.calls.iter().copied().collect();
+        options.lenient = self.lenient;
+        options.threads = self.threads;
+        options.temp_dir.clone_from(&self.temp_dir);
+        options.chunk_bytes = self.chunk_bytes;
+        options.selection.start = self.start;
+        options.selection.end = self.end;
+        options.selection.ranks.clone_from(&self.ranks);
+        options.selection.kinds = self.kinds.unwrap_or_default();
+        options.selection.types.clone_from(&self.types);
+        options.selection.min_duration = self.min_duration;
+        options
+    }
+}
+
+impl Convert {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = self.reading.options();
+        options.to = self.to;
+        options.split_every = self.split_every;
+        options.verify = self.verify;
+        options.replace = match (self.force, &self.output) {
+            (false, _) => Replace::Never,
+            (true, None) => Replace::UnlessLikeAnInput,
+            (true, Some(_)) => Replace::Always,
+        };
+        options
+    }
+}

@@ -1,0 +1,100 @@
+//! Files that people bring and tracecvt does not read, each with the step that helps.
+
+use tracecvt_flow::without_bom;
+use tracecvt_model::Error;
+
+enum Sign {
+    /// Bytes at a position.
+    At(usize, &'static [u8]),
+    /// Bytes among the first few.
+    Near(&'static [u8]),
+    /// The end of the name, in lower case.
+    Named(&'static str),
+}
+
+use Sign::{At, Named, Near};
+
+const FOREIGN: &[(&[Sign], &str, &str)] = &[
+    (
+        &[At(0, b"version https://git-lfs")],
+        "a Git LFS pointer, not the file itself",
+        "`git lfs pull` fetches the file",
+    ),
+    (
+        &[At(0, b"\xfd7zXZ\0")],
+        "compressed with xz",
+        "pipe it in: `xz -dc FILE | tracecvt - OUTPUT --pcf FILE.pcf`",
+    ),
+    (
+        &[At(4, b"1AY&SY")],
+        "compressed with bzip2",
+        "pipe it in: `bzip2 -dc FILE | tracecvt - OUTPUT --pcf FILE.pcf`",
+    ),
+    (
+        &[At(0, b"\x04\x22\x4d\x18")],
+        "compressed with lz4",
+        "pipe it in: `lz4 -dc FILE | tracecvt - OUTPUT --pcf FILE.pcf`",
+    ),
+    (
+        &[At(0, b"\x1f\x8b"), At(0, b"\x28\xb5\x2f\xfd")],
+        "compressed twice",
+        "decompress it once first",
+    ),
+    (
+        &[At(257, b"ustar\0"), At(257, b"ustar  \0")],
+        "a tar archive",
+        "unpack it with `tar -xf`, and convert the files inside",
+    ),
+    (
+        &[At(0, b"PK\x03\x04")],
+        "a zip archive",
+        "unpack it with `unzip`, and convert the files inside",
+    ),
+    (
+        &[At(0, b"7z\xbc\xaf\x27\x1c")],
+        "a 7z archive",
+        "unpack it with `7z x`, and convert the files inside",
+    ),
+    (
+        &[At(0, b"\xff\xfe"), At(0, b"\xfe\xff")],
+        "UTF-16 text",
+        "convert it with `iconv -f UTF-16 -t UTF-8`",
+    ),
+    (
+        &[Near(b"OTF2\0"), Named(".otf2")],
+        "an OTF2 trace, which tracecvt does not read",
+        "convert it to Paraver first, with BSC's otf2prv",
+    ),
+    (
+        &[Named(".mpit"), Named(".mpits")],
+        "Extrae's intermediate output (.mpit), not yet a trace",
+        "merge it first: `mpi2prv -f TRACE.mpits -o run.prv`",
+    ),
+    (
+        &[Near(b"NVIDIA Tegra Profiler"), Named(".nsys-rep"), Named(".qdrep"), Named(".qdstrm")],
+        "an Nsight Systems report, which tracecvt does not read",
+        "convert it to Paraver first, with BSC's nsys2prv",
+    ),
+    (
+        &[At(0, b"SQLite format 3\0")],
+        "an SQLite database",
+        "for an Nsight export, convert the report to Paraver with nsys2prv",
+    ),
+    (
+        &[Near(b"\"traceEvents\""), Named(".pftrace")],
+        "a Perfetto or Chrome trace, which tracecvt writes and does not read",
+        "convert from the trace, log or Parquet file that it was made from",
+    ),
+];
+
+/// The error for a file of a known foreign format. Its name counts only if `by_name`.
+pub(crate) fn refusal(name: &str, head: &[u8], by_name: bool) -> Option<Error> {
+    let (name, head) = (name.to_lowercase(), without_bom(head));
+    let shows = |sign: &Sign| match *sign {
+        At(position, bytes) => head.get(position..).is_some_and(|rest| rest.starts_with(bytes)),
+        Near(bytes) => head.windows(bytes.len()).take(48).any(|window| window == bytes),
+        Named(end) => by_name && name.ends_with(end),
+    };
+    let (_, what, step) = FOREIGN.iter().find(|(signs, ..)| signs.iter().any(shows))?;
+    Some(Error::input(format!("this is {what}")).with_hint(step))
+}

@@ -1,0 +1,255 @@
+//! From the paths that the user gave to a reader for each.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use rayon::prelude::*;
+use tracecvt_analysis::InputFile;
+use tracecvt_flow::{Compression, ReadOptions, Source};
+use tracecvt_model::{Column, Contents, Error, Reader, Result, Warnings};
+use tracecvt_mpilog::LogReader;
+use tracecvt_paraver::{PcfReader, PrvReader, SideFiles, TextDigest, describe_trace};
+use tracecvt_parquet::ParquetReader;
+use tracecvt_pvar::PvarReader;
+
+use crate::{
+    InputFormat, Options,
+    recognise::{Content, recognise},
+    staging::FileIds,
+};
+
+/// The opened inputs of a run.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    pub(crate) readers: Vec<Box<dyn Reader>>,
+    pub(crate) files: Vec<InputFile>,
+    /// Every file that is read, side files too.
+    pub(crate) protected: FileIds,
+    /// One per `.prv`, if the run is to be verified.
+    pub(crate) digests: Vec<Arc<Mutex<TextDigest>>>,
+    pub(crate) warnings: Warnings,
+}
+
+struct Candidate {
+    path: PathBuf,
+    /// The folder that it was found in, if the user did not name it.
+    folder: Option<PathBuf>,
+}
+
+impl Inputs {
+    pub(crate) fn open(
+        paths: &[PathBuf],
+        options: &Options,
+        reading: &ReadOptions,
+    ) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
+        let (datasets, others): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|path| path.is_dir() && tracecvt_parquet::is_dataset(path));
+        let candidates = inputs.list(&others)?;
+        let sources = inputs.recognise_all(candidates, options)?;
+        let traces = sources.iter().filter(|(_, content)| *content == Content::Trace).count();
+        if traces != 1 && (options.pcf.is_some() || options.row.is_some()) {
+            return Err(Error::usage(format!(
+                "--pcf and --row go with one .prv, and the inputs have {traces}"
+            )));
+        }
+        for folder in datasets {
+            inputs.protected.insert(folder);
+            inputs.files.push(InputFile {
+                name: folder.display().to_string(),
+                format: "parquet",
+                compression: None,
+                bytes: None,
+            });
+            let reader = ParquetReader::open_dataset(
+                folder,
+                &options.progress,
+                describe_trace,
+                &options.call_styles,
+                reading,
+            )?;
+            inputs.readers.push(Box::new(reader));
+        }
+        inputs.open_readers(sources, options, reading)?;
+        if inputs.readers.is_empty() {
+            let Some(folder) = paths.first() else { return Err(Error::usage("there is no input")) };
+            return Err(Error::input(
+                "is a directory that holds no trace, log, pvar dump or table",
+            )
+            .in_file(folder.display()));
+        }
+        options.progress.set_total(
+            inputs.files.iter().map(|file| file.bytes).sum::<Option<u64>>().unwrap_or(0),
+        );
+        Ok(inputs)
+    }
+
+    pub(crate) fn contents(&self) -> Contents {
+        let each = self.readers.iter().map(|reader| reader.contents());
+        let mut contents =
+            each.reduce(Contents::followed_by).expect("`open` refuses an empty list");
+        if self.files.len() > 1 {
+            contents.columns = contents.columns.with(Column::Source);
+        }
+        contents
+    }
+
+    pub(crate) fn has_format(&self, format: InputFormat) -> bool {
+        self.files.iter().any(|file| file.format == format.name())
+    }
+
+    /// The files among `paths` and in their folders, but for side files, which go with their trace.
+    fn list(&mut self, paths: &[&PathBuf]) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        for &path in paths {
+            if path.is_dir() {
+                let files =
+                    files_in(path).map_err(|error| Error::from(error).in_file(path.display()))?;
+                candidates.extend(
+                    files
+                        .into_iter()
+                        .map(|file| Candidate { path: file, folder: Some(path.clone()) }),
+                );
+            } else {
+                candidates.push(Candidate { path: path.clone(), folder: None });
+            }
+        }
+        let mut side_files = FileIds::default();
+        for Candidate { path, .. } in &candidates {
+            if !self.protected.insert(path) {
+                return Err(Error::usage("is given twice, and its rows would count double")
+                    .in_file(path.display()));
+            }
+            if path
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().to_lowercase().contains(".prv"))
+            {
+                let SideFiles { pcf, row } = SideFiles::beside(path);
+                side_files.extend(pcf.iter().chain(&row));
+            }
+        }
+        candidates.retain(|candidate| !side_files.contains(&candidate.path));
+        Ok(candidates)
+    }
+
+    fn recognise_all(
+        &mut self,
+        candidates: Vec<Candidate>,
+        options: &Options,
+    ) -> Result<Vec<(Source, Content)>> {
+        let look = |candidate: &Candidate| {
+            let mut source = Source::open(&candidate.path, &options.progress)?;
+            recognise(&mut source, options.from).map(|content| (source, content))
+        };
+        let looked: Vec<Result<_>> = candidates.par_iter().map(look).collect();
+        let has = |wanted| looked.iter().flatten().any(|(_, content)| *content == wanted);
+        let (has_log, has_pvars) = (has(Content::Log), has(Content::Pvar));
+        let mut sources = Vec::new();
+        for (candidate, looked) in candidates.iter().zip(looked) {
+            let (source, content) = looked?;
+            let is_rank_dump = has_pvars && source.name().ends_with(".prof");
+            match content {
+                _ if content.format().is_some() => sources.push((source, content)),
+                Content::OtherText | Content::Empty if has_log && !is_rank_dump => {
+                    sources.push((source, Content::Log))
+                }
+                _ if candidate.folder.is_some() && !is_rank_dump => {
+                    let what = "files in a folder that are of no known format, and were left out";
+                    self.warnings.count_at(what, 1, || source.name().to_owned());
+                }
+                _ => return Err(content.unreadable().in_file(source.name())),
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Logs share one reader, and so do pvar dumps: their files complete each other.
+    fn open_readers(
+        &mut self,
+        sources: Vec<(Source, Content)>,
+        options: &Options,
+        reading: &ReadOptions,
+    ) -> Result<()> {
+        let (mut logs, mut pvars) = (Vec::new(), Vec::new());
+        for (source, content) in sources {
+            self.files.push(describe(&source, content));
+            match content {
+                Content::Trace => self.open_trace(source, options, reading)?,
+                Content::Labels => self.readers.push(Box::new(PcfReader::open(source)?)),
+                Content::Parquet => {
+                    self.readers.push(Box::new(ParquetReader::open(
+                        source,
+                        describe_trace,
+                        &options.call_styles,
+                        reading,
+                    )?));
+                }
+                Content::Pvar => pvars.push(source),
+                _ => logs.push(source),
+            }
+        }
+        if !logs.is_empty() {
+            self.readers.push(Box::new(LogReader::new(logs, reading)?));
+        }
+        if !pvars.is_empty() {
+            self.readers.push(Box::new(PvarReader::new(pvars, reading)?));
+        }
+        Ok(())
+    }
+
+    fn open_trace(
+        &mut self,
+        source: Source,
+        options: &Options,
+        reading: &ReadOptions,
+    ) -> Result<()> {
+        let beside = SideFiles::beside(Path::new(source.name()));
+        let side_files = SideFiles {
+            pcf: options.pcf.clone().or(beside.pcf.clone()),
+            row: options.row.clone().or(beside.row.clone()),
+        };
+        self.protected.extend(
+            [&beside.pcf, &beside.row, &side_files.pcf, &side_files.row].into_iter().flatten(),
+        );
+        let mut reader = PrvReader::open(source, &side_files, &options.call_styles, reading)?;
+        if options.verify {
+            self.digests.push(reader.digest());
+        }
+        self.readers.push(Box::new(reader));
+        Ok(())
+    }
+}
+
+fn describe(source: &Source, content: Content) -> InputFile {
+    let compression = match source.compression() {
+        Compression::None => None,
+        Compression::Gzip => Some("gzip"),
+        Compression::Zstd => Some("zstd"),
+    };
+    let format = content.format().unwrap_or(InputFormat::MpiLog).name();
+    InputFile { name: source.name().to_owned(), format, compression, bytes: source.size() }
+}
+
+/// The visible files of a folder, with `rank.2` before `rank.10`.
+fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.path().is_file() {
+            files.push(entry.path());
+        }
+    }
+    files.sort_by_cached_key(|path| {
+        let runs = path
+            .as_os_str()
+            .as_encoded_bytes()
+            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        Vec::from_iter(
+            runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())),
+        )
+    });
+    Ok(files)
+}

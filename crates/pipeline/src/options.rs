@@ -1,0 +1,95 @@
+//! What a caller can ask for.
+
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use tracecvt_flow::{CHUNK_BYTES, Progress, ReadOptions};
+use tracecvt_model::{CallStyle, Error, Result, Selection};
+
+use crate::{InputFormat, OutputFormat};
+
+const MAX_THREADS: usize = 1024;
+
+/// Whether an existing output may be replaced. An input never is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Replace {
+    /// It is an error.
+    #[default]
+    Never,
+    /// Unless it has an input's format, and so may be an input that was taken for the output.
+    UnlessLikeAnInput,
+    /// It is replaced.
+    Always,
+}
+
+/// The options of a run. Start from the default and set the fields that you need.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The inputs' format; by default their content tells.
+    pub from: Option<InputFormat>,
+    /// The output's format; by default its name tells.
+    pub to: Option<OutputFormat>,
+    /// A trace's labels, if they are not beside it.
+    pub pcf: Option<PathBuf>,
+    /// A trace's object names, if they are not beside it.
+    pub row: Option<PathBuf>,
+    /// By default, the cores that this process may use.
+    pub threads: Option<NonZeroUsize>,
+    /// Whether an existing output may be replaced.
+    pub replace: Replace,
+    /// How event types form calls, where the built-in rules are wrong.
+    pub call_styles: BTreeMap<i64, CallStyle>,
+    /// Where spills go; by default beside the output.
+    pub temp_dir: Option<PathBuf>,
+    /// Whether to keep and count what is unreadable, instead of stopping at it.
+    pub lenient: bool,
+    /// The rows that are wanted.
+    pub selection: Selection,
+    /// The length in nanoseconds of each window of a timeline, if it is to be split.
+    pub split_every: Option<i64>,
+    /// Whether to read the Parquet output back and compare it with the trace.
+    pub verify: bool,
+    /// How much text a worker takes at once. It changes no row.
+    pub chunk_bytes: Option<NonZeroUsize>,
+    /// Counts the input as it is read; keep a clone to watch it.
+    pub progress: Progress,
+}
+
+impl Options {
+    /// Checks what holds for every command, and settles where spills go.
+    pub(crate) fn reading(&self, output_folder: Option<&Path>) -> Result<ReadOptions> {
+        if let (Some(start), Some(end)) = (self.selection.start, self.selection.end)
+            && start >= end
+        {
+            return Err(Error::usage("--start must come before --end"));
+        }
+        if let Some(folder) = self.temp_dir.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(Error::input("--temp-dir is not a folder").in_file(folder.display()));
+        }
+        let temp_dir = self
+            .temp_dir
+            .as_deref()
+            .or(output_folder)
+            .map_or_else(std::env::temp_dir, Path::to_owned);
+        let chunk_bytes = self.chunk_bytes.map_or(CHUNK_BYTES, NonZeroUsize::get);
+        Ok(ReadOptions { lenient: self.lenient, chunk_bytes, temp_dir })
+    }
+
+    pub(crate) fn thread_pool(&self) -> Result<rayon::ThreadPool> {
+        if self.threads.is_some_and(|threads| threads.get() > MAX_THREADS) {
+            return Err(Error::usage(format!("--threads is past the limit of {MAX_THREADS}")));
+        }
+        let threads = self
+            .threads
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|error| {
+            Error::from(std::io::Error::other(error)).with_hint("-j asks for fewer threads")
+        })
+    }
+}
