@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -32,6 +32,10 @@ def samples(reader: str) -> list[list[Path]]:
     return [[path] for path in sorted(paths) if path.is_file() and path.suffix not in (".c", ".md")]
 
 
+def load(sample: Iterable[Path]) -> Files:
+    return {path.name: path.read_bytes() for path in sample}
+
+
 def run_apart(binary: Path, files: Files, *args: str) -> Outcome:
     """Runs on the first of `files`, in a scratch folder that holds them all."""
     with TemporaryDirectory() as scratch:
@@ -41,16 +45,10 @@ def run_apart(binary: Path, files: Files, *args: str) -> Outcome:
 
 
 @cache
-def sample_tables(binary: Path) -> list[list[bytes]]:
-    """For each text reader, the Parquet files of its samples."""
-
-    def convert(sample: list[Path]) -> bytes:
-        files = {path.name: path.read_bytes() for path in sample}
-        outcome = run_apart(binary, files, "-o", "out.parquet")
-        require(outcome.succeeded, f"a clean sample is refused\n{outcome.stderr.decode()}")
-        return outcome.files["out.parquet"]
-
-    return [list(map(convert, samples(reader))) for reader in ("paraver", "mpilog", "pvar")]
+def converted(binary: Path, *sample: Path) -> bytes:
+    outcome = run_apart(binary, load(sample), "-o", "out.parquet")
+    require(outcome.succeeded, f"a clean sample is refused\n{outcome.stderr.decode()}")
+    return outcome.files["out.parquet"]
 
 
 class Trial:
@@ -70,6 +68,10 @@ class Trial:
 
     def run(self, *args: str) -> Outcome:
         return run_apart(self.binary, self.files, *(args or self.args))
+
+    def sample_table(self) -> bytes:
+        reader = self.rng.choice(("paraver", "paraver", "mpilog", "pvar"))
+        return converted(self.binary, *self.rng.choice(samples(reader)))
 
     def to_parquet(self) -> bytes | None:
         return self.run("-q", "-o", "out.parquet", *self.lenient).files.get("out.parquet")
@@ -91,7 +93,7 @@ class Trial:
 
 def text_trial(trial: Trial, check_rows: Callable[[Trial, Files], None]) -> bool:
     rng = trial.rng
-    files = {path.name: path.read_bytes() for path in rng.choice(samples(trial.reader))}
+    files = load(rng.choice(samples(trial.reader)))
     main = next(iter(files))
     form = rng.choice(["plain"] * 6 + ["gzip", "damaged gzip"])
     if form != "damaged gzip":
@@ -111,7 +113,12 @@ def text_trial(trial: Trial, check_rows: Callable[[Trial, Files], None]) -> bool
 
 def trace_comes_back(trial: Trial, files: Files) -> None:
     table = trial.to_parquet()
-    if table is None or "state" not in read_table(table)["kind"].unique().to_pylist():
+    if table is None:
+        return
+    kinds = set(read_table(table)["kind"].unique().to_pylist())
+    require("log" not in kinds, "a damaged trace is taken for a log")
+    # Paraver refuses a trace with no record, so none need be written.
+    if kinds.isdisjoint({"state", "event", "message"}):
         return
     back = run_apart(trial.binary, {"halo.parquet": table}, "-o", "halo.prv")
     require(back.succeeded, f"an accepted trace does not come back\n{back.stderr.decode()}")
@@ -135,7 +142,7 @@ def traffic_is_read(trial: Trial, files: Files) -> None:
 
 
 def parquet_trial(trial: Trial) -> bool:
-    data = trial.rng.choice(trial.rng.choice(sample_tables(trial.binary)))
+    data = trial.sample_table()
     trial.files = {"in.parquet": data}
     footer = 8 + int.from_bytes(data[-8:-4], "little")
     return trial.damage_checksummed("in.parquet", slice(len(data) - footer))
@@ -143,7 +150,7 @@ def parquet_trial(trial: Trial) -> bool:
 
 def table_trial(trial: Trial) -> bool:
     rng = trial.rng
-    table = damage_table(rng, read_table(rng.choice(rng.choice(sample_tables(trial.binary)))))
+    table = damage_table(rng, read_table(trial.sample_table()))
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "in.parquet")
         pq.write_table(table, path, row_group_size=rng.choice((1000, None)))
