@@ -1,0 +1,210 @@
+//! Rebuilds a trace's header and `.row` from where and when its rows happen.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use tracecvt_model::{
+    Column, Error, Kind, MAX_THREADS, Place, Result, Topology, Trace, format_count,
+};
+
+use crate::read::frame::{Frame, PEER, PLACE, is_record};
+
+/// The units that a header can name, from the coarsest.
+const UNITS_NS: [i64; 3] = [1_000_000, 1_000, 1];
+
+/// What the rows of one source say of its shape.
+#[derive(Default)]
+pub(super) struct Shape {
+    /// By application and rank.
+    tasks: HashMap<(i32, i32), Task>,
+    thread_names: BTreeMap<(i32, i32, i32), String>,
+    latest: i64,
+    /// The place in [`UNITS_NS`] of the coarsest unit that holds all times.
+    unit: usize,
+    pub(super) duration: Option<i64>,
+    date: Option<String>,
+}
+
+#[derive(Default)]
+struct Task {
+    last_thread: i32,
+    host: Option<String>,
+    cpus: Cpus,
+}
+
+/// The first and the last CPU that was seen.
+type Cpus = Option<(i32, i32)>;
+
+fn span(one: Cpus, other: Cpus) -> Cpus {
+    one.into_iter().chain(other).reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
+}
+
+impl Shape {
+    pub(super) fn of(frame: &Frame, rows: &[(usize, Kind)]) -> Shape {
+        let mut shape = Shape::default();
+        for &(row, kind) in rows {
+            let text = |column: Column| frame[column].text(row);
+            if is_record(kind) {
+                shape.add_place(frame.place(PLACE, row), text(Column::Host));
+                let (begin, end) = frame.interval(row).unwrap_or_default();
+                shape.add_times([begin, end]);
+            }
+            match (kind, frame[Column::Rank].get(row)) {
+                (Kind::Message, _) => {
+                    shape.add_place(frame.place(PEER, row), None);
+                    shape.add_times(
+                        [Column::LogicalSendNs, Column::LogicalRecvNs]
+                            .map(|column| frame.int(column, row)),
+                    );
+                }
+                (Kind::Location, Some(_)) => {
+                    let place = frame.place(PLACE, row);
+                    shape.add_place(place, text(Column::Host));
+                    let is_given = |name: &&str| {
+                        *name != format!("{}.{}.{}", place.app, place.rank, place.thread)
+                    };
+                    shape.thread_names.extend(
+                        text(Column::Name)
+                            .filter(is_given)
+                            .map(|name| (place.thread_key(), name.to_owned())),
+                    );
+                }
+                (Kind::Setting, _) => match text(Column::Name) {
+                    Some("duration_ns") => shape.duration = frame[Column::Value].get(row),
+                    Some("start_time") => shape.date = text(Column::Text).map(str::to_owned),
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        shape
+    }
+
+    fn add_place(&mut self, place: Place, host: Option<&str>) {
+        if place.app < 0 || place.rank < 0 {
+            return;
+        }
+        let task = self.tasks.entry((place.app, place.rank)).or_default();
+        task.last_thread = task.last_thread.max(place.thread);
+        if (0..MAX_THREADS as i32).contains(&place.cpu) {
+            task.cpus = span(task.cpus, Some((place.cpu, place.cpu)));
+        }
+        if task.host.is_none() {
+            task.host = host.map(str::to_owned);
+        }
+    }
+
+    fn add_times(&mut self, times: [i64; 2]) {
+        for time in times {
+            self.latest = self.latest.max(time);
+            while UNITS_NS[self.unit] > 1 && time % UNITS_NS[self.unit] != 0 {
+                self.unit += 1;
+            }
+        }
+    }
+
+    pub(super) fn merge(&mut self, later: Shape) {
+        for (key, later) in later.tasks {
+            let task = self.tasks.entry(key).or_default();
+            task.last_thread = task.last_thread.max(later.last_thread);
+            task.cpus = span(task.cpus, later.cpus);
+            task.host = task.host.take().or(later.host);
+        }
+        self.thread_names.extend(later.thread_names);
+        self.latest = self.latest.max(later.latest);
+        self.unit = self.unit.max(later.unit);
+        self.duration = self.duration.max(later.duration);
+        self.date = self.date.take().or(later.date);
+    }
+
+    /// Whether the trace declares these threads, under these names, and its unit holds the times.
+    pub(super) fn fits(&self, trace: &Trace) -> bool {
+        let has_task = |(&(app, rank), task): (&(i32, i32), &Task)| {
+            trace
+                .topology
+                .thread_index(Place { cpu: -1, app, rank, thread: task.last_thread })
+                .is_some()
+                && task.host.as_deref().is_none_or(|host| trace.host(app, rank) == Some(host))
+        };
+        let has_name = |(&(app, rank, thread), name): (&(i32, i32, i32), &String)| {
+            trace.thread_name(Place { cpu: -1, app, rank, thread }) == *name
+        };
+        UNITS_NS[self.unit] >= trace.unit_ns
+            && self.tasks.iter().all(has_task)
+            && self.thread_names.iter().all(has_name)
+    }
+
+    /// A trace without labels. It declares every rank up to the last, since ranks keep their numbers.
+    pub(super) fn trace(&self, source: &str) -> Result<Trace> {
+        let mut ranks_of_app = BTreeMap::<i32, usize>::new();
+        for &(app, rank) in self.tasks.keys() {
+            let ranks = ranks_of_app.entry(app).or_default();
+            *ranks = (*ranks).max(rank as usize + 1);
+        }
+        let apps = ranks_of_app.last_key_value().map_or(1, |(&app, _)| app as usize + 1);
+        let ranks = ranks_of_app.values().sum::<usize>() + apps - ranks_of_app.len();
+        if ranks > MAX_THREADS {
+            let (ranks, limit) = (format_count(ranks as u64), format_count(MAX_THREADS as u64));
+            return Err(Error::input(format!(
+                "columns `app` and `rank` call for {ranks} ranks, past the limit of {limit} threads"
+            )));
+        }
+        let tasks = (0..apps as i32).flat_map(|app| {
+            let ranks = ranks_of_app.get(&app).map_or(1, |&ranks| ranks as i32);
+            (0..ranks).map(move |rank| (rank, self.tasks.get(&(app, rank))))
+        });
+        let nodes = nodes(tasks.clone().map(|(_, task)| task));
+        let mut topology = Topology::default();
+        topology.node_cpus = cpu_counts(nodes.values().copied());
+        for (rank, task) in tasks {
+            if rank == 0 {
+                topology.push_app();
+            }
+            let node = nodes.get_index_of(host_of(task)).map_or(0, |index| index as u32 + 1);
+            topology.push_task(task.map_or(0, |task| task.last_thread as u32) + 1, node)?;
+        }
+        let name =
+            |place: Place| self.thread_names.get(&place.thread_key()).cloned().unwrap_or_default();
+        Ok(Trace {
+            source: source.to_owned(),
+            date: self.date.clone().unwrap_or_default(),
+            duration_ns: self.latest.max(self.duration.unwrap_or(0)),
+            unit_ns: 1,
+            hosts: nodes.keys().map(|&host| host.to_owned()).collect(),
+            thread_names: if self.thread_names.is_empty() {
+                Vec::new()
+            } else {
+                topology.threads().map(name).collect()
+            },
+            topology,
+            ..Trace::default()
+        })
+    }
+}
+
+fn host_of(task: Option<&Task>) -> &str {
+    task.and_then(|task| task.host.as_deref()).unwrap_or_default()
+}
+
+/// A node per host, and one without a name for the other ranks, in the order of their CPUs.
+fn nodes<'a>(tasks: impl Iterator<Item = Option<&'a Task>>) -> IndexMap<&'a str, Cpus> {
+    let mut nodes = IndexMap::<&str, Cpus>::new();
+    for task in tasks {
+        let cpus = nodes.entry(host_of(task)).or_default();
+        *cpus = span(*cpus, task.and_then(|task| task.cpus));
+    }
+    nodes.sort_by_cached_key(|_, cpus| cpus.map_or(i32::MAX, |(first, _)| first));
+    nodes
+}
+
+/// CPUs are numbered across all nodes, so each node reaches as far as its last.
+fn cpu_counts(nodes: impl Iterator<Item = Cpus>) -> Vec<u32> {
+    let mut numbered = 0;
+    let count = |cpus: Cpus| {
+        let count = cpus.map_or(0, |(_, last)| last as u32 + 1).saturating_sub(numbered).max(1);
+        numbered += count;
+        count
+    };
+    nodes.map(count).collect()
+}
