@@ -110,6 +110,11 @@ fn write_other(f: &mut fmt::Formatter<'_>, other: &OtherInfo) -> fmt::Result {
     let (mut table, mut shown) = (Table::new("lrl"), 0);
     table.row(["kind", "rows", "name"]);
     for of_kind in other.names.chunk_by(|one, next| one.kind == next.kind) {
+        // A location's name only repeats its rank.
+        if of_kind[0].kind == Kind::Location.name() {
+            shown += of_kind.len();
+            continue;
+        }
         let mut names = Vec::from_iter(of_kind);
         names.sort_by_key(|known| Reverse(known.rows));
         for known in names.into_iter().take(NAMES_SHOWN_PER_KIND) {

@@ -169,7 +169,7 @@ impl Scope<'_> {
         if !self.selection.kinds.contains(Kind::Event) || !self.selection.has_type(event_type) {
             Err(format!("the selection leaves out the events of type {event_type}"))
         } else if counter.readings == 0 {
-            Err(format!("there is no event of type {event_type}"))
+            Err(format!("no event of type {event_type} lies in a Running state"))
         } else if counter.absurd > 0 {
             Err(format!("readings below 0 or from 2^63 on: {}", format_count(counter.absurd)))
         } else {

@@ -40,7 +40,7 @@ pub(super) struct Thread {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Counter {
-    /// How often it was read, in any state.
+    /// How many readings count.
     pub(super) readings: u64,
     pub(super) useful: i128,
     /// The useful readings that are negative or have wrapped around.
@@ -67,8 +67,8 @@ impl Useful {
                 let counters = self.counters.iter_mut().zip(&mut thread.last_read);
                 for ((counter, last_read), value) in counters.zip(values) {
                     let Some(value) = value else { continue };
-                    counter.readings += 1;
                     if mark.time > *last_read && mark.time <= thread.running_until {
+                        counter.readings += 1;
                         counter.useful += i128::from(value);
                         counter.absurd += u64::from(value < 0);
                     }

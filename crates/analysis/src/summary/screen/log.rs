@@ -9,7 +9,7 @@ use crate::{
     summary::log::{Failure, FailureReport, JOB_FACTS, LogSummary, Placement},
 };
 
-const LINE_WIDTH: usize = 84;
+const LINE_WIDTH: usize = 80;
 const REPORT_LINES_SHOWN: usize = 3;
 const SHARINGS_SHOWN: usize = 4;
 
@@ -73,13 +73,16 @@ fn write_failure(f: &mut fmt::Formatter<'_>, failure: &Failure) -> fmt::Result {
     for (index, line) in lines.take(REPORT_LINES_SHOWN).enumerate() {
         table.field(if index == 0 { "report" } else { "" }, fit(line, LINE_WIDTH));
     }
-    let others = [
-        ("its last line", &failure.last_line),
-        (if failure.rank.is_some() { "also failed" } else { "failed" }, &failure.also_failed),
-        (if failure.is_cause { "followed" } else { "ended" }, &failure.followed),
-    ];
-    for (name, text) in others {
-        text.iter().for_each(|text| table.field(name, fit(text, LINE_WIDTH)));
+    if let Some(line) = &failure.last_line {
+        table.field("its last line", fit(line, LINE_WIDTH));
+    }
+    // Where the first rank is unknown, it is probably in one of these lists.
+    let names =
+        if failure.rank.is_some() { ["also failed", "followed"] } else { ["failed", "ended"] };
+    for (name, ranks) in names.into_iter().zip([&failure.also_failed, &failure.followed]) {
+        let Some(ranks) = ranks else { continue };
+        let noun = if ranks.contains([',', '-']) { "ranks" } else { "rank" };
+        table.field(name, fit(&format!("{noun} {ranks}"), LINE_WIDTH));
     }
     write!(f, "\nFirst failure: {}\n{table}", headline(&failure.first))
 }

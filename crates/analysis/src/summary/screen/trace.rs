@@ -14,7 +14,8 @@ use crate::{
     },
 };
 
-const CALLS_SHOWN: usize = 8;
+const CALLS_SHOWN: usize = 10;
+const CALLS_PREFERRED_PER_TYPE: usize = 3;
 const TRACES_SIDE_BY_SIDE: usize = 6;
 /// Extrae's call around the whole run, which would always come first and says nothing.
 const APPLICATION: i64 = 40000001;
@@ -85,9 +86,21 @@ pub(super) fn write_trace(f: &mut fmt::Formatter<'_>, trace: &TraceSummary) -> f
     Ok(())
 }
 
+/// Each type's longest calls come first, so that functions and phases leave room for MPI.
+fn calls_shown(calls: &[CallTotal]) -> Vec<&CallTotal> {
+    let mut places =
+        Vec::from_iter((0..calls.len()).filter(|&at| calls[at].event_type != APPLICATION));
+    places.sort_by_key(|&at| {
+        let longer = calls[..at].iter().filter(|call| call.event_type == calls[at].event_type);
+        longer.count() >= CALLS_PREFERRED_PER_TYPE
+    });
+    places.truncate(CALLS_SHOWN);
+    places.sort_unstable();
+    places.into_iter().map(|at| &calls[at]).collect()
+}
+
 fn write_calls(f: &mut fmt::Formatter<'_>, calls: &[CallTotal], with_app: bool) -> fmt::Result {
-    let calls = calls.iter().filter(|call| call.event_type != APPLICATION);
-    let calls = Vec::from_iter(calls.take(CALLS_SHOWN));
+    let calls = calls_shown(calls);
     if calls.is_empty() {
         return Ok(());
     }
