@@ -1,0 +1,107 @@
+//! Catalogues: lists of the variables that a library has. They are small, so each is read whole.
+
+mod definition;
+pub(crate) mod info_block;
+mod meaning;
+pub(crate) mod mpivars;
+pub(crate) mod ompi_parsable;
+pub(crate) mod ompi_pretty;
+pub(crate) mod varlist;
+pub(crate) mod vocabulary;
+mod yaml;
+
+use tracecvt_model::{Result, format_count};
+
+use self::definition::Definition;
+use crate::{
+    dump::Parser,
+    rows::{Line, Position, Rows},
+};
+
+pub(crate) const MAX_CATALOGUE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_VARIABLES: usize = 50_000;
+const MAX_LINES: usize = 500_000;
+
+/// A line of a catalogue.
+pub(crate) struct Text {
+    text: String,
+    at: Position,
+    ended: bool,
+}
+
+impl Text {
+    fn line(&self) -> Line<'_> {
+        Line { text: self.text.as_bytes(), at: self.at, tag: None, ended: self.ended }
+    }
+}
+
+/// The variables of a catalogue, in order.
+#[derive(Default)]
+pub(crate) struct Definitions(Vec<Definition>);
+
+impl Definitions {
+    fn add(&mut self, definition: Definition, rows: &Rows<'_>) -> Result<()> {
+        if self.0.len() == MAX_VARIABLES {
+            let limit = format_count(MAX_VARIABLES as u64);
+            let cause = format!("the catalogue has more than the limit of {limit} variables");
+            return Err(rows.refusal(definition.at, cause));
+        }
+        self.0.push(definition);
+        Ok(())
+    }
+}
+
+/// Reads the lines of one dialect, of which there is at least one.
+pub(crate) type Read = fn(&[Text], &mut Definitions, &mut Rows<'_>) -> Result<()>;
+
+pub(crate) struct Catalogue {
+    read: Read,
+    lines: Vec<Text>,
+}
+
+impl Catalogue {
+    pub(crate) fn new(read: Read) -> Self {
+        Catalogue { read, lines: Vec::new() }
+    }
+}
+
+impl Parser for Catalogue {
+    fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        let end = line.at.offset + line.text.len() as u64;
+        if end > MAX_CATALOGUE_BYTES as u64 || self.lines.len() == MAX_LINES {
+            let (size, lines) = (MAX_CATALOGUE_BYTES >> 20, format_count(MAX_LINES as u64));
+            let cause = format!("the catalogue passes the limit of {size} MiB or {lines} lines");
+            return Err(rows.refusal(line.at, cause));
+        }
+        let text = String::from_utf8_lossy(line.text).into_owned();
+        self.lines.push(Text { text, at: line.at, ended: line.ended });
+        Ok(())
+    }
+
+    fn finish(&mut self, _last: Position, rows: &mut Rows<'_>) -> Result<()> {
+        let mut definitions = Definitions::default();
+        if !self.lines.is_empty() {
+            (self.read)(&std::mem::take(&mut self.lines), &mut definitions, rows)?;
+        }
+        if definitions.0.is_empty() {
+            let source = rows.source;
+            rows.batch.warnings.note(format!(
+                "{source} holds no pvars; control variables are settings, and are not read"
+            ));
+        }
+        definitions.0.into_iter().for_each(|definition| definition.emit(rows));
+        Ok(())
+    }
+}
+
+/// The `N` of a line that reads `N` and then `words`.
+fn count_before(line: &str, words: &str) -> Option<u64> {
+    line.trim_start().strip_suffix(words)?.trim_end().parse().ok()
+}
+
+/// Checks the number of variables against the one that the line at `at` announces.
+fn check_count(announced: u64, found: u64, at: Position, rows: &mut Rows<'_>) -> Result<()> {
+    let cut = if found < announced { "the list is cut short: " } else { "" };
+    let cause = format!("{cut}this line announces {announced} variables, but {found} follow");
+    if found == announced { Ok(()) } else { rows.damaged(at, cause) }
+}

@@ -1,0 +1,142 @@
+//! MPICH's `mpivars`: control variables, pvars and categories, each under a line with their count.
+
+use foldhash::HashMap;
+use tracecvt_model::{Result, excerpt};
+
+use super::{Definition, Definitions, Text, check_count, count_before, vocabulary};
+use crate::rows::{Line, Rows};
+
+#[derive(Clone, Copy)]
+enum Section {
+    Cvars,
+    Pvars(u64),
+    Categories(u64),
+}
+
+fn section(line: &str) -> Option<Section> {
+    (count_before(line, "MPI Control Variables").map(|_| Section::Cvars))
+        .or(count_before(line, "MPI Performance Variables").map(Section::Pvars))
+        .or(count_before(line, "MPI_T categories").map(Section::Categories))
+        .or((line == "No categories defined").then_some(Section::Categories(0)))
+}
+
+pub(crate) fn recognise(line: Line<'_>) -> bool {
+    matches!(
+        str::from_utf8(line.text).ok().and_then(section),
+        Some(Section::Cvars | Section::Pvars(_))
+    )
+}
+
+pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>) -> Result<()> {
+    // A listing that begins with the control variables is no excerpt, and must reach its end.
+    let mut due = None;
+    let mut listed = 0;
+    for part in lines.chunk_by(|_, next| section(&next.text).is_none()) {
+        let (heading, body) = (&part[0], &part[1..]);
+        match section(&heading.text) {
+            None => {}
+            Some(Section::Cvars) => due = Some("performance variables"),
+            Some(Section::Pvars(announced)) => {
+                listed = found.0.len();
+                let count = read_pvars(body, found, rows)?;
+                check_count(announced, count, heading.at, rows)?;
+                due = due.and(Some("categories")).filter(|_| count == announced);
+            }
+            Some(Section::Categories(announced)) => {
+                let count = read_categories(body, &mut found.0[listed..]);
+                (due, listed) = (None, found.0.len());
+                if count < announced {
+                    let cause = format!(
+                        "the list is cut short: this line announces {announced} categories, but \
+                         {count} follow"
+                    );
+                    rows.damaged(heading.at, cause)?;
+                }
+            }
+        }
+    }
+    let last = &lines[lines.len() - 1];
+    rows.warn_unless_ended(last.line());
+    due.map_or(Ok(()), |due| {
+        rows.damaged(last.at, format!("the list is cut short before its {due}"))
+    })
+}
+
+/// Takes a field off the front of `rest`. Two blanks end it too, as in text copied from a terminal.
+fn field<'a>(rest: &mut &'a str) -> &'a str {
+    let text = rest.trim_start();
+    let up_to_tab = text.split('\t').next().unwrap_or(text);
+    let field = up_to_tab.split("  ").next().unwrap_or(text);
+    *rest = &text[field.len()..];
+    field.trim_end()
+}
+
+fn row(line: &Text) -> Option<Definition> {
+    let mut rest = line.text.as_str();
+    let mut definition = Definition::new(field(&mut rest), line.at);
+    for key in ["class", "binding", "datatype", "verbosity"] {
+        definition.set(key, field(&mut rest));
+    }
+    let mut flag = |name| match field(&mut rest).strip_prefix(name)? {
+        "T" => Some(true),
+        "F" => Some(false),
+        _ => None,
+    };
+    definition.set_flags([flag("Readonly=")?, flag("Continuous=")?, flag("Atomic=")?]);
+    definition.describe('\n', rest.trim_start());
+    Some(definition)
+}
+
+/// Returns the number of rows, readable or not.
+fn read_pvars(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>) -> Result<u64> {
+    let (mut count, mut is_open) = (0, false);
+    for line in lines.iter().filter(|line| !line.text.is_empty()) {
+        let open = found.0.last_mut().filter(|_| is_open);
+        if let Some(value) = line.text.trim_start().strip_prefix("Value =") {
+            match open.filter(|open| open.value.is_none()) {
+                Some(open) => open.value = Some((line.at, value.trim().to_owned())),
+                None => rows.unreadable(line.line(), "the value belongs to no variable")?,
+            }
+        } else if let Some(definition) = row(line) {
+            found.add(definition, rows)?;
+            (count, is_open) = (count + 1, true);
+        } else if line.text.starts_with('\t') || line.text.contains("CLASS_") {
+            let row = excerpt(line.text.trim_start().as_bytes());
+            rows.unreadable(line.line(), format!("the row {row} is cut short or damaged"))?;
+            (count, is_open) = (count + 1, false);
+        } else {
+            match (open, line.text.strip_prefix("Enum ")) {
+                (Some(open), Some(values)) => open.set("enum", values),
+                (Some(open), None) if open.value.is_none() => open.describe('\n', &line.text),
+                _ => rows.unreadable(line.line(), "expected a variable's row")?,
+            }
+        }
+    }
+    Ok(count)
+}
+
+/// Gives each variable the first category that lists it, and returns the number of categories.
+fn read_categories(lines: &[Text], definitions: &mut [Definition]) -> u64 {
+    let (mut count, mut category) = (0, "");
+    let mut categories = HashMap::default();
+    for line in lines {
+        if let Some(text) = line.text.strip_prefix("Category ") {
+            let name = text.rsplit_once(" has ").map_or(text, |(name, _)| name);
+            (count, category) = (count + 1, name);
+        } else if let Some((name, mut rest)) = line.text.split_once(':') {
+            // Each variable repeats its category's name, so an endless one is no name.
+            if let Some(class) = vocabulary::standard_class(field(&mut rest))
+                && (1..=256).contains(&category.len())
+            {
+                categories.entry((name.trim(), class)).or_insert(category);
+            }
+        }
+    }
+    for definition in definitions {
+        let key = (definition.name.as_str(), definition.class.as_deref().unwrap_or(""));
+        if let Some(category) = categories.get(&key).map(|&name| name.to_owned()) {
+            definition.set("category", &category);
+        }
+    }
+    count
+}

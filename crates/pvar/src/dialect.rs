@@ -1,0 +1,60 @@
+//! Tells the dialects apart, by the start of a text.
+
+use tracecvt_demux::Labels;
+use tracecvt_flow::without_bom;
+
+use crate::{
+    catalogue::{self, info_block, mpivars, ompi_parsable, ompi_pretty, varlist},
+    monitoring, plain,
+    rows::{Line, Position},
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Dialect {
+    Catalogue(catalogue::Read),
+    Monitoring,
+    Plain,
+}
+
+/// Whether one line gives a dialect away. Its number counts only the lines that are not blank.
+type Signature = fn(Line<'_>) -> bool;
+
+const SIGNATURES: [(Signature, Dialect); 6] = [
+    (monitoring::recognise, Dialect::Monitoring),
+    (info_block::recognise, Dialect::Catalogue(info_block::read)),
+    (ompi_pretty::recognise, Dialect::Catalogue(ompi_pretty::read)),
+    (ompi_parsable::recognise, Dialect::Catalogue(ompi_parsable::read)),
+    (mpivars::recognise, Dialect::Catalogue(mpivars::read)),
+    (varlist::recognise, Dialect::Catalogue(varlist::read)),
+];
+
+/// The plain form has no signature: this many lines without another's decide on it.
+const PLAIN_LINES: usize = 200;
+
+/// Whether `head`, the start of a text, is a pvar dump: perhaps a damaged one, or a listing that
+/// has only control variables.
+pub fn detect(head: &[u8]) -> bool {
+    recognise(head).is_some()
+}
+
+/// The dialect of a text, and the launcher's tags on its lines.
+pub(crate) fn recognise(head: &[u8]) -> Option<(Dialect, Labels)> {
+    let head = without_bom(head);
+    let labels = Labels::survey(head);
+    let lines = head.split_inclusive(|&byte| byte == b'\n').filter_map(|line| {
+        let text = labels.strip(line).map_or(line, |(_, text)| text).trim_ascii_end();
+        (!text.is_empty()).then_some((text, line.ends_with(b"\n")))
+    });
+    let lines = lines.zip(1..).map(|((text, ended), line)| Line {
+        text,
+        at: Position { line, offset: 0 },
+        tag: None,
+        ended,
+    });
+    let signed = |line| SIGNATURES.iter().find(|(is_its, _)| is_its(line)).map(|&(_, found)| found);
+    let first = lines.clone().take(PLAIN_LINES);
+    let dialect = (first.clone().find_map(signed))
+        .or_else(|| plain::recognise(first).then_some(Dialect::Plain))
+        .or_else(|| lines.skip(PLAIN_LINES).find_map(signed))?;
+    Some((dialect, labels))
+}

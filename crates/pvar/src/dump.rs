@@ -1,0 +1,131 @@
+//! One file on its way through a dialect's parser: cut into lines, and freed of a launcher's tags.
+
+use memchr::memchr_iter;
+use tracecvt_demux::{self as demux, Demux, Labels, Launcher};
+use tracecvt_flow::{Chunk, ChunkEnd, without_bom};
+use tracecvt_model::{Batch, ErrorKind, Result};
+
+use crate::rows::{Line, Position, Rows};
+
+/// What a dialect does with the lines of one file.
+pub(crate) trait Parser: Send {
+    fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()>;
+
+    /// Runs after the last line, which stands at `last`.
+    fn finish(&mut self, _last: Position, _rows: &mut Rows<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) struct Dump {
+    source: String,
+    lenient: bool,
+    parser: Box<dyn Parser>,
+    labels: Labels,
+    /// Whether `name[3] ` may stand in a line, and is then no tag of Hydra's.
+    has_subscripts: bool,
+    demux: Demux,
+    last: Position,
+}
+
+impl Dump {
+    pub(crate) fn new(
+        source: &str,
+        parser: Box<dyn Parser>,
+        labels: Labels,
+        has_subscripts: bool,
+        lenient: bool,
+    ) -> Self {
+        let (source, demux, last) = (source.to_owned(), Demux::new(labels), Position::default());
+        Dump { source, lenient, parser, labels, has_subscripts, demux, last }
+    }
+
+    /// Reads the file's next chunk.
+    pub(crate) fn read(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<()> {
+        if chunk.offset == 0 {
+            chunk.advance(chunk.text().len() - without_bom(chunk.text()).len());
+        }
+        let rows = &mut Rows { batch, source: &self.source, lenient: self.lenient };
+        let end = std::mem::replace(&mut chunk.end, ChunkEnd::Clean);
+        let (text, mut start) = (chunk.text(), 0);
+        let unended = (!text.is_empty() && !text.ends_with(b"\n")).then_some(text.len());
+        for stop in memchr_iter(b'\n', text).chain(unended) {
+            let at = Position { line: self.last.line + 1, offset: chunk.offset + start as u64 };
+            let text_of_line = text[start..stop].trim_ascii_end();
+            let line = Line { text: text_of_line, at, tag: None, ended: stop < text.len() };
+            // Blanks at the end may belong to a tag.
+            let whole = text[start..stop].strip_suffix(b"\r").unwrap_or(&text[start..stop]);
+            (self.last, start) = (at, stop + 1);
+            match (&end, self.labels.strip(whole)) {
+                (ChunkEnd::Broken(error), _) if !line.ended => {
+                    if error.kind() == ErrorKind::Input {
+                        rows.unreadable(line, error)?;
+                    }
+                }
+                (_, Some((label, text)))
+                    if self.has_subscripts && label.launcher == Launcher::Hydra =>
+                {
+                    let line = Line { text: text.trim_ascii_end(), tag: Some(label.rank), ..line };
+                    self.parser.line(line, rows)?;
+                }
+                _ => {
+                    let mut feed = Feed::new(&mut *self.parser, rows, at.line);
+                    let emit = &mut |line: demux::Line<'_>| feed.take(line);
+                    if line.ended {
+                        self.demux.push(at.offset, whole, emit);
+                    } else {
+                        self.demux.push_unfinished(at.offset, whole, emit);
+                    }
+                    feed.outcome?;
+                }
+            }
+        }
+        let next = Position { line: self.last.line + u64::from(unended.is_none()), ..self.last };
+        match end {
+            ChunkEnd::Clean | ChunkEnd::NoNewline => Ok(()),
+            ChunkEnd::LineTooLong => Err(rows.refusal(next, ChunkEnd::line_too_long())),
+            ChunkEnd::Broken(error) if error.kind() == ErrorKind::Input => {
+                rows.damaged(next, error)
+            }
+            ChunkEnd::Broken(error) => Err(error.in_file(&self.source)),
+        }
+    }
+
+    /// Runs after the file's last chunk.
+    pub(crate) fn finish(&mut self, batch: &mut Batch) -> Result<()> {
+        let rows = &mut Rows { batch, source: &self.source, lenient: self.lenient };
+        if self.last.line == 0 {
+            return rows.damaged(self.last, "the file is empty");
+        }
+        let mut feed = Feed::new(&mut *self.parser, rows, self.last.line);
+        self.demux.finish(&mut |line| feed.take(line));
+        feed.outcome?;
+        self.parser.finish(self.last, rows)
+    }
+}
+
+/// Passes rejoined lines to a parser, under the number of the line that completed them.
+struct Feed<'a, 'b> {
+    parser: &'a mut dyn Parser,
+    rows: &'a mut Rows<'b>,
+    number: u64,
+    outcome: Result<()>,
+}
+
+impl<'a, 'b> Feed<'a, 'b> {
+    fn new(parser: &'a mut dyn Parser, rows: &'a mut Rows<'b>, number: u64) -> Self {
+        Feed { parser, rows, number, outcome: Ok(()) }
+    }
+
+    fn take(&mut self, line: demux::Line<'_>) {
+        let line = Line {
+            text: line.text.trim_ascii_end(),
+            at: Position { line: self.number, offset: line.offset },
+            tag: line.label.map(|label| label.rank),
+            ended: !line.incomplete,
+        };
+        if self.outcome.is_ok() {
+            self.outcome = self.parser.line(line, self.rows);
+        }
+    }
+}

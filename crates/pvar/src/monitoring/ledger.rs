@@ -1,0 +1,111 @@
+//! Checks one rank's lines against each other, which is how a lost or altered line shows.
+
+use tracecvt_model::Result;
+
+use super::record::{Bucket, Communicator, OPERATIONS, Total, View};
+use crate::rows::{Position, Rows};
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// The communicator of the last `O2A` line, where known.
+    pub communicator: Option<Communicator>,
+    /// The messages of the `E` and `I` lines since the last check, and those of their histograms.
+    sent: i128,
+    bucketed: i128,
+    /// The bytes of the `C` lines, and of the communicators' lines; none before the first.
+    peer_bytes: Option<i128>,
+    communicator_bytes: Option<i128>,
+    /// The line of [`OPERATIONS`] that is due.
+    step: usize,
+    last: Position,
+}
+
+impl Ledger {
+    #[inline]
+    pub(super) fn peer(
+        &mut self,
+        view: View,
+        rank: i32,
+        total: Total,
+        buckets: &[Bucket],
+        at: Position,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        if matches!(view, View::Application | View::Internal) {
+            let bucketed: i128 = buckets.iter().map(|bucket| i128::from(bucket.messages)).sum();
+            let sent = i128::from(total.messages);
+            // An `E` line's histogram also counts the messages of an `I` line yet to come.
+            let agrees = match view {
+                View::Application => bucketed >= sent,
+                _ => bucketed == sent || buckets.is_empty(),
+            };
+            if !agrees {
+                let cause = format!("the line has {sent} messages, but its histogram {bucketed}");
+                return rows.damaged(at, cause);
+            }
+            self.sent += sent;
+            self.bucketed += bucketed;
+        } else {
+            self.check_histograms(rank, rows)?;
+        }
+        if view == View::Collective {
+            *self.peer_bytes.get_or_insert(0) += i128::from(total.bytes);
+        }
+        self.last = at;
+        Ok(())
+    }
+
+    pub(super) fn operations(
+        &mut self,
+        step: usize,
+        rank: i32,
+        total: Total,
+        at: Position,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        self.check_histograms(rank, rows)?;
+        if step != self.step {
+            let (due, found) = (OPERATIONS[self.step].0, OPERATIONS[step].0);
+            rows.damaged(at, format!("expected the {due} line of rank {rank}, found its {found}"))?;
+        }
+        if step == 0 || step < self.step || self.step == 0 {
+            self.communicator = None;
+        }
+        *self.communicator_bytes.get_or_insert(0) += i128::from(total.bytes);
+        (self.step, self.last) = ((step + 1) % OPERATIONS.len(), at);
+        Ok(())
+    }
+
+    fn check_histograms(&mut self, rank: i32, rows: &mut Rows<'_>) -> Result<()> {
+        let (sent, bucketed) = (std::mem::take(&mut self.sent), std::mem::take(&mut self.bucketed));
+        if sent == bucketed {
+            return Ok(());
+        }
+        let cause = format!(
+            "the E and I lines of rank {rank} have {sent} messages, but their histograms {bucketed}"
+        );
+        rows.damaged(self.last, cause)
+    }
+
+    /// Checks that the rank's output has reached its end.
+    pub(super) fn close(&mut self, rank: i32, rows: &mut Rows<'_>) -> Result<()> {
+        self.check_histograms(rank, rows)?;
+        let lacks = |what| format!("the dump is cut short: rank {rank} lacks {what}");
+        match (self.peer_bytes, self.communicator_bytes) {
+            _ if self.step != 0 => {
+                return rows
+                    .damaged(self.last, lacks(format!("an {} line", OPERATIONS[self.step].0)));
+            }
+            (Some(_), None) => {
+                return rows.damaged(self.last, lacks("the D lines after its C lines".into()));
+            }
+            (Some(to_peers), Some(in_communicators)) if to_peers > in_communicators => rows.warn(
+                "ranks whose communicators have fewer bytes than their C lines (Open MPI forgets \
+                 some freed communicators, or the dump is cut short)",
+                self.last,
+            ),
+            _ => {}
+        }
+        Ok(())
+    }
+}

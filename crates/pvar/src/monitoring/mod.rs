@@ -1,0 +1,201 @@
+//! Open MPI's monitoring output: a `.prof` file, or the same among a job's own output.
+//!
+//! Ranks may interleave, so headings delimit nothing: they are only counted, to notice a cut.
+
+mod ledger;
+mod record;
+mod waiting;
+
+use std::collections::BTreeMap;
+
+use memchr::memmem;
+use serde_json::{Map, Value, json};
+use tracecvt_model::{Fact, Kind, Result, excerpt};
+
+use self::{
+    ledger::Ledger,
+    record::{Bucket, Communicator, HEADINGS, OPERATIONS, Record, Total, View},
+    waiting::{Claim, MAX_WAITING, Waiting},
+};
+use crate::{
+    dump::Parser,
+    rows::{Line, Position, Rows},
+};
+
+/// Whether `line` shows that its text is monitoring output.
+pub(crate) fn recognise(line: Line<'_>) -> bool {
+    if line.at.line == 1 && line.text == HEADINGS[0].as_bytes() {
+        return true;
+    }
+    has(line.text, " msgs sent") && matches!(record::parse(line.text, &mut Vec::new()), Ok(Some(_)))
+}
+
+fn has(line: &[u8], text: &str) -> bool {
+    memmem::find(line, text.as_bytes()).is_some()
+}
+
+/// The `NAME` of a file called `NAME.RANK.prof`, perhaps compressed.
+pub(crate) fn prof_name(path: &str) -> Option<&str> {
+    let file = path.rsplit('/').next()?;
+    let at = file.to_ascii_lowercase().rfind(".prof")?;
+    let (name, rank) = file[..at].rsplit_once('.')?;
+    rank.parse::<u32>().is_ok().then_some(name)
+}
+
+#[derive(Default)]
+pub(crate) struct Monitoring {
+    /// Whether the library wrote the file itself, so that nothing else belongs in it.
+    is_prof: bool,
+    /// What the `details` of every row hold, and the same as text.
+    details: Map<String, Value>,
+    json: Option<String>,
+    headings: [u64; HEADINGS.len()],
+    ranks: BTreeMap<i32, Ledger>,
+    waiting: Waiting,
+    buckets: Vec<Bucket>,
+}
+
+impl Monitoring {
+    /// `has_phases` says that the run's files have several names, which then tell phases apart.
+    pub(crate) fn new(path: &str, has_phases: bool) -> Self {
+        let name = prof_name(path);
+        let phase = name.filter(|_| has_phases).map(|name| ("phase".to_owned(), json!(name)));
+        let details = Map::from_iter(phase);
+        let json = (!details.is_empty()).then(|| Value::from(details.clone()).to_string());
+        Monitoring { is_prof: name.is_some(), details, json, ..Monitoring::default() }
+    }
+
+    /// Whether a line that is no record is a damaged one, and not the application's.
+    fn is_damaged(&self, line: Line<'_>, begins_like_record: bool) -> bool {
+        let is_tabbed = begins_like_record && line.text.contains(&b'\t');
+        self.is_prof
+            || has(line.text, " msgs sent")
+            || is_tabbed && (!line.ended || has(line.text, " bytes") || has(line.text, "procs:"))
+    }
+
+    fn stray(&self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        if self.is_damaged(line, false) {
+            return rows
+                .unreadable(line, format!("{} is no monitoring record", excerpt(line.text)));
+        }
+        rows.keep(Kind::Log, "output", line);
+        Ok(())
+    }
+
+    fn peer(
+        &mut self,
+        (view, rank, peer, total): (View, i32, i32, Total),
+        at: Position,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        self.ranks.entry(rank).or_default().peer(view, rank, total, &self.buckets, at, rows)?;
+        let (name, category) = view.name_and_category();
+        // A get moves data from the peer to the rank that printed the line.
+        let (from, to) = if view == View::Get { (peer, rank) } else { (rank, peer) };
+        let mut row = Fact {
+            rank: Some(from),
+            peer_rank: Some(to),
+            category: Some(category),
+            bytes: Some(total.bytes),
+            messages: Some(total.messages),
+            details: self.json.as_deref(),
+            ..rows.row(Kind::Traffic, name, at)
+        };
+        rows.push(&row);
+        // The histogram covers the `E` and the `I` line together, so it has neither's category.
+        (row.kind, row.category) = (Kind::Histogram, None);
+        for bucket in &self.buckets {
+            (row.bytes, row.messages) = (Some(bucket.least_bytes), Some(bucket.messages));
+            rows.push(&row);
+        }
+        Ok(())
+    }
+
+    fn operations(
+        &mut self,
+        (step, rank, total): (usize, i32, Total),
+        line: Line<'_>,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
+        let ledger = self.ranks.entry(rank).or_default();
+        ledger.operations(step, rank, total, line.at, rows)?;
+        if step == 0 {
+            match self.waiting.claim(rank, line.tag) {
+                Claim::Sure(communicator) => ledger.communicator = Some(communicator),
+                Claim::Missing => rows.damaged(line.at, "no D line comes before this O2A line")?,
+                Claim::Ambiguous => rows.warn(
+                    "communicators left unnamed, as untagged ranks interleave their D lines",
+                    line.at,
+                ),
+            }
+        }
+        let mut details = self.details.clone();
+        let label = ledger.communicator.as_ref().map(|Communicator { name, ranks }| {
+            details.extend((!ranks.is_empty()).then(|| ("ranks".to_owned(), json!(ranks))));
+            name.as_str()
+        });
+        let details = (!details.is_empty()).then(|| Value::from(details).to_string());
+        let (name, category) = OPERATIONS[step];
+        rows.push(&Fact {
+            rank: Some(rank),
+            category: Some(category),
+            label,
+            bytes: Some(total.bytes),
+            messages: Some(total.messages),
+            details: details.as_deref(),
+            ..rows.row(Kind::Traffic, name, line.at)
+        });
+        Ok(())
+    }
+}
+
+impl Parser for Monitoring {
+    fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        match record::parse(line.text, &mut self.buckets) {
+            Ok(Some(Record::Peer { view, rank, peer, total })) => {
+                return self.peer((view, rank, peer, total), line.at, rows);
+            }
+            Ok(Some(Record::Operations { step, rank, total })) => {
+                return self.operations((step, rank, total), line, rows);
+            }
+            Ok(Some(Record::Communicator(communicator))) => {
+                if !self.waiting.add(communicator, line.tag, line.at) {
+                    let cause =
+                        format!("more than the limit of {MAX_WAITING} D lines lack their O2A");
+                    return Err(rows.refusal(line.at, cause));
+                }
+            }
+            Ok(Some(Record::Heading(section))) => {
+                self.headings[section] += 1;
+                let before = line.text[..line.text.len() - HEADINGS[section].len()].trim_ascii();
+                if !before.is_empty() {
+                    return self.stray(Line { text: before, ..line }, rows);
+                }
+            }
+            Ok(None) if line.text.is_empty() => {}
+            Ok(None) => return self.stray(line, rows),
+            Err(cause) if self.is_damaged(line, true) => return rows.unreadable(line, cause),
+            Err(_) => rows.keep(Kind::Log, "output", line),
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, last: Position, rows: &mut Rows<'_>) -> Result<()> {
+        let begun = self.headings[0];
+        if begun == 0 && self.ranks.is_empty() {
+            return Err(rows.refusal(last, "found no pvar dump in the file"));
+        }
+        if let Some(section) = (1..HEADINGS.len()).find(|&at| self.headings[at] != begun) {
+            let (first, other, count) = (HEADINGS[0], HEADINGS[section], self.headings[section]);
+            let cause =
+                format!("the dump is cut short: it has {begun} `{first}` and {count} `{other}`");
+            return rows.damaged(last, cause);
+        }
+        if let Some(at) = self.waiting.left_over() {
+            return rows.damaged(at, "the dump is cut short: no O2A line follows this D line");
+        }
+        // Lines picked out with grep have no headings, and need not add up.
+        let mut ranks = self.ranks.iter_mut().filter(|_| begun > 0);
+        ranks.try_for_each(|(&rank, ledger)| ledger.close(rank, rows))
+    }
+}

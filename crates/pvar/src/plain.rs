@@ -1,0 +1,142 @@
+//! The plain form: one `[seconds] rank name[index][:class] value` per line.
+
+use std::{fmt::Write, sync::Arc};
+
+use tracecvt_model::{Fact, Kind, Result, excerpt};
+
+use crate::{
+    catalogue::vocabulary,
+    dump::Parser,
+    lender::{Lender, Loan},
+    number::{self, Value},
+    rows::{Line, Rows},
+};
+
+struct Sample<'a> {
+    time_ns: Option<i64>,
+    rank: i32,
+    /// With its index, so that each element of an array is a series of its own.
+    name: &'a str,
+    variable: &'a str,
+    index: Option<u64>,
+    class: Option<&'static str>,
+    value: Value,
+}
+
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+fn is_comment(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start(), [] | [b'#', ..])
+}
+
+/// Whether the line names the columns, as a comment or not.
+fn is_heading(line: &[u8]) -> bool {
+    let mut names = words(line.strip_prefix(b"#").unwrap_or(line)).peekable();
+    names.next_if(|name| name.eq_ignore_ascii_case(b"time"));
+    names.map(<[u8]>::to_ascii_lowercase).eq([&b"rank"[..], b"name", b"value"])
+}
+
+fn parse(line: &[u8]) -> Result<Sample<'_>, String> {
+    let mut fields = words(line);
+    let (seconds, rank, name, value) = match std::array::from_fn(|_| fields.next()) {
+        [Some(rank), Some(name), Some(value), None, _] => (None, rank, name, value),
+        [seconds, Some(rank), Some(name), Some(value), None] => (seconds, rank, name, value),
+        _ => return Err(format!("expected `[seconds] rank name value`, found {}", excerpt(line))),
+    };
+    let time = |seconds| {
+        number::nanoseconds(seconds)
+            .ok_or_else(|| format!("expected seconds such as 1.5, found {}", excerpt(seconds)))
+    };
+    let time_ns = seconds.map(time).transpose()?;
+    let rank = number::rank(rank)?;
+    let no_name = || format!("expected a variable's name, found {}", excerpt(name));
+    let name = str::from_utf8(name).map_err(|_| no_name())?;
+    if !name.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+        return Err(no_name());
+    }
+    // Any other text after a colon is part of the name.
+    let (name, class) = name
+        .rsplit_once(':')
+        .and_then(|(name, class)| Some((name, Some(vocabulary::standard_class(class)?))))
+        .unwrap_or((name, None));
+    let (variable, index) = name
+        .strip_suffix(']')
+        .and_then(|open| open.rsplit_once('['))
+        .and_then(|(variable, index)| Some((variable, Some(number::unsigned(index.as_bytes())?))))
+        .unwrap_or((name, None));
+    let value = Value::parse(value).ok_or_else(|| {
+        format!("expected a 64-bit integer or a real such as 1.5, found {}", excerpt(value))
+    })?;
+    Ok(Sample { time_ns, rank, name, variable, index, class, value })
+}
+
+/// Whether the lines begin with the heading, or most of them are samples.
+pub(crate) fn recognise<'a>(lines: impl Iterator<Item = Line<'a>>) -> bool {
+    let (mut samples, mut others) = (0, 0);
+    for line in lines {
+        if samples + others == 0 && is_heading(line.text) {
+            return true;
+        }
+        if !is_comment(line.text) {
+            // `3 errors: 0` is prose, and a last line may only be cut.
+            match parse(line.text) {
+                Ok(sample) if !sample.name.ends_with([':', '=', ',']) => samples += 1,
+                _ => others += usize::from(line.ended),
+            }
+        }
+    }
+    samples > 0 && samples >= others
+}
+
+pub(crate) struct Plain {
+    lender: Arc<Lender>,
+    details: String,
+}
+
+impl Plain {
+    pub(crate) fn new(lender: Arc<Lender>) -> Self {
+        Plain { lender, details: String::new() }
+    }
+}
+
+impl Parser for Plain {
+    fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        if is_comment(line.text) {
+            return Ok(());
+        }
+        let sample = match parse(line.text) {
+            Ok(sample) => sample,
+            Err(_) if is_heading(line.text) => return Ok(()),
+            Err(cause) => return rows.unreadable(line, cause),
+        };
+        rows.warn_unless_ended(line);
+        let is_real = matches!(sample.value, Value::Real(_));
+        let (loan, doubt) = self.lender.find(sample.variable, sample.class, is_real);
+        if let Some(doubt) = doubt {
+            rows.warn(doubt, line.at);
+        }
+        let mut details = loan.and_then(Loan::details);
+        if let Some(index) = sample.index {
+            self.details.clear();
+            let others = details.and_then(|object| object.strip_prefix('{'));
+            let _ = match others {
+                Some(others) => write!(self.details, "{{\"index\":{index},{others}"),
+                None => write!(self.details, "{{\"index\":{index}}}"),
+            };
+            details = Some(&self.details);
+        }
+        let row = Fact {
+            time_ns: sample.time_ns,
+            rank: Some(sample.rank),
+            name: sample.name,
+            category: loan.map(|loan| loan.class.as_str()).or(sample.class),
+            text: loan.and_then(|loan| loan.description.as_deref()),
+            details,
+            ..rows.row(Kind::Sample, "", line.at)
+        };
+        rows.push(&sample.value.fill(row, loan.is_some_and(|loan| loan.is_double)));
+        Ok(())
+    }
+}

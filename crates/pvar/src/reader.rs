@@ -1,0 +1,191 @@
+//! Turns the pvar inputs of a run into jobs.
+//!
+//! Small files are read whole, several to a job. A large file takes a job per chunk, and those are
+//! parsed in turn, since a line's meaning depends on earlier ones; writers still run in parallel.
+
+use std::{
+    io::Cursor,
+    iter::Peekable,
+    sync::{Arc, Mutex},
+    vec,
+};
+
+use tracecvt_demux::Labels;
+use tracecvt_flow::{Chunks, Compression, Progress, ReadOptions, Source, lock};
+use tracecvt_model::{Batch, Contents, Family, Gate, Job, Reader, Result};
+
+use crate::{
+    catalogue::{Catalogue, MAX_CATALOGUE_BYTES},
+    dialect::{self, Dialect},
+    dump::{Dump, Parser},
+    lender::Lender,
+    monitoring::{self, Monitoring},
+    plain::Plain,
+};
+
+/// Most dumps show their dialect at once; a listing or a job's output may take longer.
+const HEAD_BYTES: [usize; 2] = [16 << 10, 1 << 20];
+/// What opening a file costs, in bytes of text.
+const FILE_COST: u64 = 4 << 10;
+/// A job takes less text where each row repeats so much that its batch could pass this size.
+const MAX_BATCH_BYTES: usize = 48 << 20;
+const SHORTEST_LINE_BYTES: usize = 6;
+const ROW_BYTES: usize = 96;
+
+struct Input {
+    source: Source,
+    dialect: Dialect,
+    labels: Labels,
+}
+
+impl Input {
+    fn recognise(mut source: Source) -> Result<Input> {
+        let mut head = Vec::new();
+        for limit in HEAD_BYTES {
+            head = source.peek(limit)?;
+            if let Some((dialect, labels)) = dialect::recognise(&head) {
+                return Ok(Input { source, dialect, labels });
+            }
+        }
+        // The user has named the format. Monitoring output comes last in a job's, however long;
+        // for other text, the plain form's errors say best what is wrong.
+        let is_monitoring =
+            head.len() == HEAD_BYTES[1] || monitoring::prof_name(source.name()).is_some();
+        let dialect = if is_monitoring { Dialect::Monitoring } else { Dialect::Plain };
+        Ok(Input { source, dialect, labels: Labels::survey(&head) })
+    }
+
+    /// The size of its text, if known beforehand.
+    fn text_size(&self) -> Option<u64> {
+        self.source.size().filter(|_| self.source.compression() == Compression::None)
+    }
+}
+
+/// What all files of the run share.
+#[derive(Clone)]
+struct Run {
+    lenient: bool,
+    chunk_bytes: usize,
+    has_phases: bool,
+    lender: Arc<Lender>,
+}
+
+impl Run {
+    fn open(&self, input: Input) -> Result<(Dump, Chunks)> {
+        let name = input.source.name();
+        let parser: Box<dyn Parser> = match input.dialect {
+            Dialect::Catalogue(read) => Box::new(Catalogue::new(read)),
+            Dialect::Monitoring => Box::new(Monitoring::new(name, self.has_phases)),
+            Dialect::Plain => Box::new(Plain::new(Arc::clone(&self.lender))),
+        };
+        let has_subscripts = matches!(input.dialect, Dialect::Plain);
+        let dump = Dump::new(name, parser, input.labels, has_subscripts, self.lenient);
+        Ok((dump, input.source.into_chunks(self.chunk_bytes)?))
+    }
+
+    fn read_whole(&self, input: Input, batch: &mut Batch) -> Result<()> {
+        let (mut dump, mut chunks) = self.open(input)?;
+        chunks.try_for_each(|chunk| dump.read(chunk.load(), batch))?;
+        dump.finish(batch)
+    }
+
+    /// Reads the catalogues ahead, wherever they stand among the inputs.
+    fn lender(&self, inputs: &mut [Input]) -> Result<Lender> {
+        let (mut lender, mut batch) = (Lender::default(), Batch::default());
+        for input in
+            inputs.iter_mut().filter(|input| matches!(input.dialect, Dialect::Catalogue(_)))
+        {
+            let text = Cursor::new(input.source.peek(MAX_CATALOGUE_BYTES + 1)?);
+            let source = Source::from_reader(input.source.name(), text, &Progress::default())?;
+            batch.clear();
+            // The job that reads the catalogue again reports its faults, in input order.
+            let _ = self.read_whole(Input { source, ..*input }, &mut batch);
+            let learnt = batch.facts.iter().try_for_each(|row| lender.learn(&row));
+            learnt.map_err(|error| error.in_file(input.source.name()))?;
+        }
+        Ok(lender)
+    }
+}
+
+/// A file whose chunks are being handed out.
+struct LargeFile {
+    dump: Arc<Mutex<Dump>>,
+    chunks: Peekable<Chunks>,
+    gate: Gate,
+}
+
+/// Reads all pvar inputs of a run, in order. A file is open only while it is read.
+pub struct PvarReader {
+    run: Run,
+    inputs: Peekable<vec::IntoIter<Input>>,
+    large: Option<LargeFile>,
+}
+
+impl PvarReader {
+    /// Finds each source's dialect, and what the catalogues among them lend to the samples.
+    pub fn new(sources: Vec<Source>, options: &ReadOptions) -> Result<PvarReader> {
+        let mut inputs = sources.into_iter().map(Input::recognise).collect::<Result<Vec<_>>>()?;
+        let mut names =
+            inputs.iter().filter_map(|input| monitoring::prof_name(input.source.name()));
+        let has_phases = names.next().is_some_and(|first| names.any(|name| name != first));
+        let (lenient, chunk_bytes) = (options.lenient, options.chunk_bytes);
+        let mut run = Run { lenient, chunk_bytes, has_phases, lender: Arc::default() };
+        if inputs.iter().any(|input| matches!(input.dialect, Dialect::Plain)) {
+            run.lender = Arc::new(run.lender(&mut inputs)?);
+        }
+        let longest_name = inputs.iter().map(|input| input.source.name().len()).max().unwrap_or(0);
+        let most_rows = MAX_BATCH_BYTES / (ROW_BYTES + longest_name + run.lender.heaviest);
+        run.chunk_bytes = chunk_bytes.min(most_rows * SHORTEST_LINE_BYTES).max(1);
+        Ok(PvarReader { run, inputs: inputs.into_iter().peekable(), large: None })
+    }
+
+    /// A job for the small files that come next, if any do.
+    fn small_files(&mut self) -> Option<Job> {
+        let mut room = self.run.chunk_bytes as u64;
+        let mut fits = |input: &Input| {
+            let left = input.text_size().and_then(|size| room.checked_sub(size.max(FILE_COST)));
+            left.map(|left| room = left).is_some()
+        };
+        let inputs = Vec::from_iter(std::iter::from_fn(|| self.inputs.next_if(&mut fits)));
+        if inputs.is_empty() {
+            return None;
+        }
+        let run = self.run.clone();
+        Some(Box::new(move |batch| {
+            inputs.into_iter().try_for_each(|input| run.read_whole(input, batch))
+        }))
+    }
+
+    fn next_chunk(&mut self, mut file: LargeFile) -> Job {
+        let (chunk, turn, dump) = (file.chunks.next(), file.gate.turn(), Arc::clone(&file.dump));
+        let is_last = file.chunks.peek().is_none();
+        self.large = (!is_last).then_some(file);
+        Box::new(move |batch| {
+            let chunk = chunk.map(|pending| pending.load());
+            turn.run(|| {
+                let mut dump = lock(&dump);
+                chunk.map_or(Ok(()), |chunk| dump.read(chunk, batch))?;
+                if is_last { dump.finish(batch) } else { Ok(()) }
+            })
+        })
+    }
+}
+
+impl Reader for PvarReader {
+    fn contents(&self) -> Contents {
+        Contents::of(Family::Pvar)
+    }
+
+    fn next_job(&mut self) -> Result<Option<Job>> {
+        if let Some(file) = self.large.take() {
+            return Ok(Some(self.next_chunk(file)));
+        }
+        if let Some(job) = self.small_files() {
+            return Ok(Some(job));
+        }
+        let Some(input) = self.inputs.next() else { return Ok(None) };
+        let (dump, chunks) = self.run.open(input)?;
+        let (dump, chunks) = (Arc::new(Mutex::new(dump)), chunks.peekable());
+        Ok(Some(self.next_chunk(LargeFile { dump, chunks, gate: Gate::default() })))
+    }
+}
