@@ -41,11 +41,16 @@ pub(crate) fn shown_as(fact: &Fact<'_>, axis: Axis) -> Option<Shown> {
                 && fact.integer().is_none_or(|integer| Integer::new(integer).fits_a_double());
             Shown {
                 instant: instant.filter(|_| !is_exact),
-                reading: value.map(|value| (Subject::Pvar(fact.name.to_owned()), value)),
+                reading: value.map(|value| (Subject::Pvar(pvar_name(fact)), value)),
             }
         }
         _ => Shown { instant, reading: None },
     })
+}
+
+/// Two variables may share a name if their classes differ.
+fn pvar_name(fact: &Fact<'_>) -> String {
+    fact.category.map_or_else(|| fact.name.to_owned(), |class| format!("{} ({class})", fact.name))
 }
 
 /// Packs the row's kind, its name, and those of its cells that its place does not already tell.

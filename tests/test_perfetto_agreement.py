@@ -1,0 +1,132 @@
+"""What Perfetto holds of a trace agrees with the Parquet table of the same trace."""
+
+from collections import Counter
+
+import duckdb
+import pytest
+import traces
+from perfetto import COUNTER_TRACKS, Timeline, ask, both_formats, place
+from support import SAMPLES, corpus_traces, query
+
+IS_COUNTER = "kind = 'event' and (type between 42000000 and 47999999 or value_f64 is not null)"
+READING = "coalesce(value_f64, value::double, value_u64::double)"
+TRACE_END = """(select max(case when name = 'duration_ns' then value
+    else time_ns + greatest(coalesce(duration_ns, 0), 0) end) from t)"""
+DRAWN = f"case when incomplete then {TRACE_END} - time_ns else greatest(duration_ns, 0) end"
+CATEGORY = "coalesce(category, kind)"
+
+
+def rounded(row):
+    """Perfetto's JSON loader may miss the last bit of a real."""
+    return tuple(f"{cell:.13e}" if isinstance(cell, float) else cell for cell in row)
+
+
+def assert_totals_agree(table, timeline):
+    slices, flows, ends, counters = ask(
+        timeline,
+        """select process_name, thread_name, category, name, count(*), sum(dur), sum(ts % 1000003)
+           from thread_slice where category not in ('event', 'message') group by 1, 2, 3, 4""",
+        """select o.process_name, o.thread_name, i.process_name, i.thread_name, o.ts, i.ts
+           from flow join thread_slice o on o.id = slice_out join thread_slice i on i.id = slice_in
+           where o.name = 'send' and i.name = 'receive'""",
+        """select name, count(*), sum(extract_arg(arg_set_id, 'debug.bytes')),
+               sum(extract_arg(arg_set_id, 'args.bytes'))
+           from slice where category = 'message' group by 1""",
+        f"""select process, name, count(*), min(value), max(value),
+                sum(iif(abs(value) < 1e15, cast(value as int) % 1009 * (ts % 1013), 0))
+            from counter join ({COUNTER_TRACKS}) t on t.id = track_id group by t.id""",
+    )
+
+    totals = Counter()
+    for process, track, category, name, *sums in slices:
+        totals.update({(*place(process, track), category, name, n): s for n, s in enumerate(sums)})
+    expected = query(
+        table,
+        f"""select app, rank, thread, {CATEGORY}, name, count(*), sum({DRAWN}), sum(time_ns % 1000003)
+            from t where kind in ('state', 'call') group by all""",
+    )
+    assert totals == Counter({(*row[:5], n): s for row in expected for n, s in enumerate(row[5:])})
+
+    arrows = query(
+        table,
+        """select app, rank, thread, peer_app, peer_rank, peer_thread, time_ns, time_ns + duration_ns
+           from t where kind = 'message' and duration_ns >= 0""",
+    )
+    assert Counter((*place(*f[:2]), *place(*f[2:4]), *f[4:]) for f in flows) == Counter(arrows)
+    [(count, size)] = query(table, "select count(*), sum(bytes) from t where kind = 'message'")
+    drawn = {name: (count, proto or json or 0) for name, count, proto, json in ends}
+    assert drawn == dict.fromkeys(["send", "receive"] if count else [], (count, size))
+
+    readings = query(
+        table,
+        f"""select app, rank, thread, count(*), min({READING}), max({READING}),
+                sum(if(abs({READING}) < 1e15, trunc({READING})::bigint % 1009 * (time_ns % 1013), 0))
+            from t where {IS_COUNTER} group by app, rank, thread, type""",
+    )
+    drawn = [(*place(*counter[:2]), *counter[2:]) for counter in counters]
+    assert Counter(map(rounded, drawn)) == Counter(map(rounded, readings))
+
+
+@both_formats
+@pytest.mark.parametrize("prv", [SAMPLES / "halo.prv", *corpus_traces()])
+def test_slices_flows_and_counters_agree_with_the_table(tracecvt, prv, suffix):
+    assert_totals_agree(tracecvt.convert(prv), tracecvt.convert(prv, to=f"out.{suffix}"))
+
+
+def unaccounted_events(table, timeline):
+    """The events of types that form no calls which are no instant, argument or exact reading."""
+    shown = Counter()
+    for piece in timeline.slices:
+        at = place(piece.process, piece.track)
+        if piece.category == "event":
+            shown[*at, piece.ts, piece.name, str(piece.args["value"])] += 1
+        for key, value in piece.args.items():
+            time = piece.ts + piece.dur * key.endswith(" at exit")
+            shown[
+                *at, time, key.removesuffix(" at exit").removesuffix(" at enter"), str(value)
+            ] += 1
+    rows = query(
+        table,
+        f"""select app, rank, thread, time_ns, name, coalesce(value::text, value_u64::text) from t
+            where kind = 'event' and type in {traces.NUMBER_TYPES}
+                and not ({IS_COUNTER} and abs(coalesce(value::hugeint, value_u64)) <= 2::hugeint << 52)""",
+    )
+    assert rows
+    return Counter(rows) - shown
+
+
+@both_formats
+@pytest.mark.parametrize("seed", range(4))
+def test_odd_traces_lose_nothing(tracecvt, seed, suffix):
+    prv = traces.generate(seed, odd=True).write(tracecvt.folder)
+    table, timeline = tracecvt.convert(prv), tracecvt.convert(prv, to=f"out.{suffix}")
+    assert_totals_agree(table, timeline)
+    assert not unaccounted_events(table, Timeline(timeline))
+
+
+@both_formats
+def test_a_shuffled_table_with_no_offsets_or_depths(tracecvt, suffix):
+    table = tracecvt.convert(traces.generate(8).write(tracecvt.folder))
+    shuffled = tracecvt.folder / "shuffled.parquet"
+    duckdb.sql(
+        f"""copy (select * exclude (source_offset, pair, depth) from '{table}'
+                  where not incomplete and type is distinct from 200 order by hash(source_offset, pair))
+            to '{shuffled}'"""
+    )
+    assert_totals_agree(shuffled, tracecvt.convert(shuffled, to=f"out.{suffix}"))
+
+
+@both_formats
+def test_a_table_gives_the_timeline_of_its_trace(tracecvt, suffix):
+    direct = tracecvt.convert(SAMPLES / "halo.prv", to=f"direct.{suffix}")
+    again = tracecvt.convert(tracecvt.convert(SAMPLES / "halo.prv"), to=f"again.{suffix}")
+    assert vars(Timeline(again)) == vars(Timeline(direct))
+
+
+@pytest.mark.parametrize("suffix", ["pftrace", "json.gz"])
+def test_a_trace_of_many_batches_is_the_same_for_any_thread_count(tracecvt, suffix):
+    prv = traces.generate(4, steps=5000).write(tracecvt.folder)
+    assert prv.stat().st_size > 2 << 20
+    one, five = (tracecvt.convert(prv, "-j", n, to=f"{n}.{suffix}") for n in (1, 5))
+    assert one.read_bytes() == five.read_bytes()
+    assert_totals_agree(tracecvt.convert(prv), five)
