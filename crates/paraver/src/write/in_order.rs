@@ -12,6 +12,7 @@ use super::{
     files::{Files, Packing},
     header::{Header, warn_of_thread_count},
     lines::{Lines, TypeText},
+    no_timeline,
     raw::{RawLine, Role},
     reconcile::Policy,
 };
@@ -35,6 +36,7 @@ struct Output {
     communicators: Option<Vec<RawLine>>,
     /// Records wait here for the enters at the window's start, as calls arrive last.
     waiting: Option<(Spool, Vec<Extent>)>,
+    has_records: bool,
     warnings: Warnings,
 }
 
@@ -75,6 +77,7 @@ impl InOrder {
                 files,
                 communicators: (!is_copy).then(Vec::new),
                 waiting,
+                has_records: false,
                 warnings: Warnings::default(),
             }),
         })
@@ -181,20 +184,25 @@ impl Writer for InOrder {
         let events = screened.as_ref().unwrap_or(&batch.events);
         let (leading, text) = self.merge(batch, events, &mut warnings)?;
         let piece = self.packing.pack(text);
+        let has_records = batch.states.len() + events.lines().len() + batch.messages.len() > 0;
         let at_edges: Vec<_> =
             batch.calls.iter().filter(|call| window.touches(call)).copied().collect();
         Ok(Box::new(move || {
             lock(&self.edges).calls.extend(at_edges);
             let output = &mut *lock(&self.output);
             output.warnings.merge(warnings);
+            output.has_records |= has_records;
             self.append(output, leading, &piece)
         }))
     }
 
     fn finish(self: Box<Self>) -> Result<Warnings> {
         self.write_header(&mut lock(&self.output))?;
-        let Output { mut files, waiting, mut warnings, .. } = unshare(self.output);
+        let Output { mut files, waiting, has_records, mut warnings, .. } = unshare(self.output);
         let [enters, exits] = unshare(self.edges).into_text(self.unit_ns)?;
+        if !self.is_copy && !has_records && enters.is_empty() {
+            return Err(no_timeline());
+        }
         files.write_text(enters)?;
         if let Some((spool, extents)) = waiting {
             let mut piece = Vec::new();

@@ -56,3 +56,9 @@ fn only_trace(target: &Target) -> Result<Option<Arc<Trace>>> {
         .with_hint("convert them one at a time; in a table, the `source` column tells them apart")),
     }
 }
+
+fn no_timeline() -> Error {
+    Error::input(
+        "the rows have no timeline, and Paraver loads no trace without a state, event or message",
+    )
+}

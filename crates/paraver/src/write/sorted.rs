@@ -20,7 +20,7 @@ use super::{
     in_order::{duration_after, joined},
     layout::Layout,
     lines::Lines,
-    pcf,
+    no_timeline, pcf,
     raw::RawLine,
     reconcile::{Overlaps, Policy, Reconciler},
     record::Record,
@@ -110,7 +110,11 @@ impl Writer for Sorted {
         let Gathered { mut census, records: mut runs, rows } = unshare(self.gathered);
         let (trace, mut files) = (&*self.trace, unshare(self.files));
         if !census.has_records && census.tracks.is_empty() {
-            return Err(no_timeline(&census));
+            return Err(match census.catalogue.is_empty() {
+                true => no_timeline(),
+                false => Error::input("definitions alone have no timeline")
+                    .with_hint("they convert to .parquet, or to a .pcf that declares each"),
+            });
         }
         let layout = Layout::new(trace, &census.places, &census.tracks)?;
         let mut warnings = std::mem::take(&mut census.warnings);
@@ -165,16 +169,6 @@ impl Writer for Sorted {
         files.finish()?;
         Ok(warnings)
     }
-}
-
-fn no_timeline(census: &Census) -> Error {
-    if census.catalogue.is_empty() {
-        return Error::input(
-            "the rows have no timeline, and Paraver loads no trace without a state, event or message",
-        );
-    }
-    Error::input("definitions alone have no timeline")
-        .with_hint("they convert to .parquet, or to a .pcf that declares each")
 }
 
 fn spill_as_events(
