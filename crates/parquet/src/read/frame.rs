@@ -174,7 +174,7 @@ impl Frame {
         let Some(&(mut first)) = rows.peek() else { return };
         let mut next_position = 0;
         for row in rows {
-            let position = self[Column::Pair].get(row).map(|pair| pair.max(0) as u32);
+            let position = self[Column::Pair].get(row).map(|pair| pair as u32 & i32::MAX as u32);
             let goes_back = position.is_some_and(|position| position < next_position);
             if goes_back || shared.iter().any(|values| values.get(row) != values.get(first)) {
                 end_line(batch, first);
@@ -197,7 +197,7 @@ impl Frame {
         for row in rows {
             batch.calls.push(Call {
                 offset: self.offset(row),
-                pair: self.int(Column::Pair, row).max(0) as i32,
+                pair: self.int(Column::Pair, row) as i32,
                 place: self.place(PLACE, row),
                 time: self.interval(row)?.0,
                 duration: self[Column::DurationNs].get(row),

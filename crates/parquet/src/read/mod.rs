@@ -15,6 +15,8 @@ mod own;
 mod page_header;
 mod pages;
 mod part;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeMap,
@@ -25,8 +27,8 @@ use std::{
 pub use folder::is_dataset;
 use tracecvt_flow::{Progress, ReadOptions, Source};
 use tracecvt_model::{
-    Batch, CallStyle, Columns, Contents, Error, Job, Kind, Originals, Reader, Result, Selection,
-    Trace, Warnings,
+    Batch, CallStyle, Columns, Contents, Error, Job, Originals, Reader, Result, Selection, Trace,
+    Warnings,
 };
 
 use self::{guard::damaged, own::OwnReader, part::Part};
@@ -136,9 +138,7 @@ impl Table {
                     Some(Footer { traces, sources, rows, pieces: Some(pieces) })
                         if traces.len() == sources.len() =>
                     {
-                        let can_pair = rows.whole || rows.count(Kind::Call) == 0;
-                        let has_calls = keeps_calls(can_pair, call_styles, &mut warnings);
-                        Ok(Box::new(OwnReader::new(self, pieces, traces, &rows, has_calls)?))
+                        Ok(Box::new(OwnReader::new(self, pieces, traces, &rows)?))
                     }
                     footer => Ok(Box::new(foreign::open(
                         self,
@@ -228,28 +228,6 @@ impl Meter {
         self.progress.add(share);
         (self.bytes, self.steps) = (self.bytes - share, self.steps.saturating_sub(1));
     }
-}
-
-/// Whether stored calls stand. The user's styles need them paired anew, from all the events.
-fn keeps_calls(
-    can_pair: bool,
-    call_styles: &BTreeMap<i64, CallStyle>,
-    warnings: &mut Warnings,
-) -> bool {
-    if !can_pair && !call_styles.is_empty() {
-        warnings.note("--calls does not pair the table's calls anew, since it is not a whole trace; leave out its `call` rows first");
-    }
-    call_styles.is_empty() || !can_pair
-}
-
-/// What must be read for `selection`. Calls that are derived need events of all times.
-fn needed(selection: &Selection, has_calls: bool) -> Selection {
-    let mut needed = selection.clone();
-    if !has_calls && selection.kinds.contains(Kind::Call) {
-        (needed.start, needed.end, needed.types) = (None, None, None);
-        needed.kinds = selection.kinds.with(Kind::Event).without(Kind::Call);
-    }
-    needed
 }
 
 /// Gives a filled batch its trace, and counts what is odd in it.

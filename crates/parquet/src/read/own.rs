@@ -42,13 +42,11 @@ struct Segment {
 }
 
 impl OwnReader {
-    /// Unless `has_calls`, the stored calls are left out.
     pub(super) fn new(
         table: Table,
         pieces: Vec<Piece>,
         traces: Vec<Trace>,
         rows: &RowsInfo,
-        has_calls: bool,
     ) -> Result<Self> {
         let mut cursors: [Cursor; Kind::ALL.len()] = Default::default();
         for group in GroupId::all(&table.parts) {
@@ -80,10 +78,10 @@ impl OwnReader {
             traces_only: rows.traces_only,
             in_source_order: rows.in_source_order,
             whole: rows.whole,
-            has_calls,
+            has_calls: true,
         };
         let meter = table.meter(pieces.len());
-        let mut reader = OwnReader {
+        Ok(OwnReader {
             name: table.name.into(),
             contents,
             pieces: pieces.into_iter(),
@@ -91,9 +89,7 @@ impl OwnReader {
             selection: Selection::default(),
             calls: None,
             meter,
-        };
-        reader.narrow(&Selection::default());
-        Ok(reader)
+        })
     }
 
     fn job(&self, trace: Option<usize>, segments: Vec<Segment>) -> Option<Job> {
@@ -124,7 +120,7 @@ impl Reader for OwnReader {
     }
 
     fn narrow(&mut self, selection: &Selection) {
-        self.selection = super::needed(selection, self.contents.has_calls);
+        self.selection = selection.clone();
     }
 
     fn next_job(&mut self) -> Result<Option<Job>> {
@@ -200,7 +196,9 @@ fn merge(lists: &[Facts], merged: &mut Facts) {
     loop {
         let heads = lists.iter_mut().enumerate().filter_map(|(index, list)| {
             let head = list.peek()?;
-            Some((head.source != source, head.source_offset, head.kind != Kind::Setting, index))
+            // Settings open a source, and a line's own row comes before what was read from it.
+            let leads = if head.source_offset.is_none() { Kind::Setting } else { Kind::Log };
+            Some((head.source != source, head.source_offset, head.kind != leads, index))
         });
         let Some(fact) = heads.min().and_then(|(.., index)| lists[index].next()) else { return };
         source = fact.source;

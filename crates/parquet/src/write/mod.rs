@@ -12,7 +12,7 @@ mod groups;
 mod pages;
 mod sections;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::{collections::BTreeMap, sync::Mutex};
 

@@ -11,15 +11,16 @@ use tracecvt_model::{
 
 use crate::{arrow_schema, record_batch};
 
-struct PlainFiles;
+pub(crate) struct PlainFiles;
 
 impl Outputs for PlainFiles {
     fn create(&self, path: &Path) -> Result<Sink> {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         Ok(Box::new(File::create(path)?))
     }
 }
 
-fn trace() -> Arc<Trace> {
+pub(crate) fn trace() -> Arc<Trace> {
     let mut trace =
         Trace { source: "t.prv".into(), hosts: vec!["a".into(), "b".into()], ..Trace::default() };
     trace.topology.push_app();
@@ -31,7 +32,7 @@ fn trace() -> Arc<Trace> {
 }
 
 /// Each batch has a scale of its own, so that widths, nulls and fallbacks change within a group.
-fn random_batch(rng: &mut Rng, kind: Kind, trace: &Arc<Trace>, batch: &mut Batch) {
+pub(crate) fn random_batch(rng: &mut Rng, kind: Kind, trace: &Arc<Trace>, batch: &mut Batch) {
     batch.trace = Some(Arc::clone(trace));
     let (bits, small, low) = (rng.u32(0..62), [1, 3, 300, 70_000][rng.usize(..4)], -rng.i64(0..2));
     let mut clock = 0i64;

@@ -22,7 +22,7 @@ use self::{
     reader::{ForeignReader, Origin},
     survey::{Findings, Surveyed, survey},
 };
-use super::{Footer, Table, keeps_calls};
+use super::{Footer, Table};
 use crate::footer::RowsInfo;
 
 pub(super) fn open(
@@ -54,13 +54,8 @@ pub(super) fn open(
     let unchanged = rows.filter(|rows| has_originals && are_the_same(rows, all()));
     let whole = unchanged.as_ref().is_some_and(|rows| rows.whole);
     let is_sealed = table.parts.iter().all(|part| part.seal.is_some());
-    let has_calls = match all().any(|findings| findings.has(Kind::Call)) {
-        true => keeps_calls(whole, call_styles, warnings),
-        false => {
-            is_sealed && !whole && call_styles.is_empty()
-                || !all().any(|findings| findings.has(Kind::Event))
-        }
-    };
+    let has = |kind| all().any(|findings| findings.has(kind));
+    let has_calls = has(Kind::Call) || !has(Kind::Event) || is_sealed && !whole;
 
     let origin = |(source, described): (&Surveyed, Option<(Trace, Numbers)>)| {
         let (mut trace, numbers) = described?;

@@ -30,8 +30,6 @@ impl Nesting {
             let stack = self.stacks.entry((call.place.thread_key(), call.event_type)).or_default();
             let end = call.duration.map_or(i64::MAX, |duration| call.time + duration.max(0));
             while let Some(earlier) = stack.pop_if(|open| open.end <= call.time || open.end < end) {
-                let what = "calls that overlap one of their thread and type without lying inside it (give them another `category`)";
-                batch.warnings.count(what, (earlier.end > call.time).into());
                 earlier.close(batch);
             }
             if stack.len() == MAX_DEPTH {

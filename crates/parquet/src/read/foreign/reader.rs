@@ -20,7 +20,6 @@ use crate::read::{
     extent::Extent,
     frame::{Frame, columns_of, is_record},
     group::Group,
-    needed,
 };
 
 /// A trace that rows belong to.
@@ -109,7 +108,7 @@ impl ForeignReader {
             .map(|origin| (origin.trace.source.clone(), Arc::clone(origin)))
             .collect();
         ForeignReader {
-            selection: needed(&Selection::default(), contents.has_calls),
+            selection: Selection::default(),
             contents,
             meter: table.meter(steps.len()),
             steps: steps.into_iter(),
@@ -173,7 +172,7 @@ impl Reader for ForeignReader {
     }
 
     fn narrow(&mut self, selection: &Selection) {
-        self.selection = needed(selection, self.contents.has_calls);
+        self.selection = selection.clone();
     }
 
     fn next_job(&mut self) -> Result<Option<Job>> {

@@ -113,11 +113,15 @@ pub(super) fn check(kind: Kind, frame: &Frame, row: usize, present: Columns) -> 
             need(Column::Value, value.is_some() || has(Column::Label) || is_marker)?;
         }
     }
-    for column in [Column::Depth, Column::Pair, Column::Cpu, Column::PeerCpu] {
+    let (most, cpus) = (i64::from(i32::MAX), i64::MIN..i32::MAX.into());
+    for (column, range) in [
+        (Column::Depth, 0..MAX_THREADS as i64),
+        (Column::Pair, 0..most),
+        (Column::Cpu, cpus.clone()),
+        (Column::PeerCpu, cpus),
+    ] {
         let number = frame.int(column, row);
-        if number >= i32::MAX.into()
-            || column == Column::Depth && !(0..MAX_THREADS as i64).contains(&number)
-        {
+        if !range.contains(&number) {
             return Err(Error::input(format!(
                 "column `{}` holds {number}, which is out of its range",
                 column.name()
