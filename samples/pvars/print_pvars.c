@@ -54,13 +54,12 @@ static void print_pvar(FILE *out, double seconds, int rank, MPI_T_pvar_session s
 }
 
 int main(int argc, char **argv) {
-    int provided, rank, size;
+    int provided, rank;
     MPI_T_pvar_session session;
     MPI_Init(&argc, &argv);
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
     MPI_T_pvar_session_create(&session);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
 
     /* A file per rank: on a shared stdout, the launcher may tear lines. */
     char path[32];
@@ -82,11 +81,11 @@ int main(int argc, char **argv) {
         }
 
     for (int step = 0; step < 3; step++) {
-        /* The application's work: here, 100 bytes to the next rank. */
-        char sent[100] = {0}, received[100];
-        MPI_Sendrecv(sent, 100, MPI_CHAR, (rank + 1) % size, 0, received, 100, MPI_CHAR,
-                     (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        for (int i = 1; i < argc; i++) print_pvar(out, MPI_Wtime() - start, rank, session, &pvars[i]);
+        /* The application's work goes here. */
+        char message[100] = {0};
+        MPI_Bcast(message, sizeof message, MPI_CHAR, 0, MPI_COMM_WORLD);
+        for (int i = 1; i < argc; i++)
+            print_pvar(out, MPI_Wtime() - start, rank, session, &pvars[i]);
     }
 
     MPI_T_pvar_session_free(&session);

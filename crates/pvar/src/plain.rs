@@ -103,6 +103,7 @@ impl Plain {
 
 impl Parser for Plain {
     fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        rows.warn_unless_ended(line);
         if is_comment(line.text) {
             return Ok(());
         }
@@ -111,7 +112,6 @@ impl Parser for Plain {
             Err(_) if is_heading(line.text) => return Ok(()),
             Err(cause) => return rows.unreadable(line, cause),
         };
-        rows.warn_unless_ended(line);
         let is_real = matches!(sample.value, Value::Real(_));
         let (loan, doubt) = self.lender.find(sample.variable, sample.class, is_real);
         if let Some(doubt) = doubt {
