@@ -21,26 +21,19 @@ LOSSES = """
                     'tokenizer_skipped_packets', 'interned_data_tokenizer_errors'))
     union all select 'never ended', count(*) from slice where dur < 0 having count(*) > 0
 """
-SLICES = """
-    select id, process_name, thread_name, ts, dur, depth, name, category, arg_set_id
-    from thread_slice order by ts, depth, id
-"""
+SLICES = "select id, track_id, ts, dur, depth, name, category, arg_set_id from slice order by ts, depth, id"
 ARGS = """
     select arg_set_id, key, coalesce(int_value, real_value, string_value) from args
     where key glob 'debug.*' or key glob 'args.*'
 """
 FLOWS = "select slice_out, slice_in from flow"
-# JSON has no groups of tracks, and puts the group's name before the counter's.
-COUNTER_TRACKS = """
-    select t.id, p.name as process, coalesce(g.name || ' ', '') || t.name as name
-    from process_counter_track t join process p using (upid)
-        left join track g on g.id = (select parent_id from track where id = t.id)
+COUNTERS = "select track_id, ts, value from counter order by ts, id"
+TRACKS = """
+    select t.id, t.parent_id, coalesce(thread.name, t.name), process.name
+    from track t left join thread_track using (id) left join thread using (utid)
+        left join process_counter_track c using (id)
+        left join process on process.upid = coalesce(thread.upid, c.upid)
 """
-COUNTERS = f"""
-    select t.process, t.name, ts, value from counter c join ({COUNTER_TRACKS}) t on t.id = track_id
-    order by ts, c.id
-"""
-PROCESSES = "select name from process where pid > 0 order by pid"
 
 
 @functools.cache
@@ -53,8 +46,8 @@ def engine():
 
 def ask(timeline, *queries):
     """The rows of each query, as tuples. Fails if Perfetto reports any loss."""
-    node, prelude = engine(), "include perfetto module slices.with_context;"
-    node.stdin.write(json.dumps([str(timeline), prelude + LOSSES, *queries]).encode() + b"\n")
+    node = engine()
+    node.stdin.write(json.dumps([str(timeline), LOSSES, *queries]).encode() + b"\n")
     node.stdin.flush()
     # Some malformed traces make the loader spin for ever.
     answered, _, _ = select.select([node.stdout], [], [], 600)
@@ -65,6 +58,25 @@ def ask(timeline, *queries):
     losses, *answers = (list(map(tuple, rows)) for rows in json.loads(line))
     assert losses == []
     return answers
+
+
+def track_names(tracks):
+    """For the rows of TRACKS: by id, the rank's name and the track's, as JSON spells them."""
+    by_id = {row[0]: row for row in tracks}
+
+    def path(track):
+        _, parent, name, _ = by_id[track]
+        return [] if parent is None else [*path(parent), name]
+
+    names = {}
+    for track, parent, name, process in tracks:
+        if process is not None:
+            names[track] = (process, name)
+        elif parent is not None:
+            rank, *rest = path(track)
+            thread = f"{rest.pop(0)}: " if rest and re.match(r"thread -?\d", rest[0]) else ""
+            names[track] = (rank, thread + (" ".join(rest) or "states"))
+    return names
 
 
 @dataclass
@@ -83,16 +95,16 @@ class Timeline:
     """All that Perfetto holds of a small file."""
 
     def __init__(self, path):
-        slices, args, flows, self.counters, processes = ask(
-            path, SLICES, ARGS, FLOWS, COUNTERS, PROCESSES
-        )
+        slices, args, flows, counters, tracks = ask(path, SLICES, ARGS, FLOWS, COUNTERS, TRACKS)
+        names = track_names(tracks)
         arg_sets = defaultdict(dict)
         for arg_set, key, value in args:
             arg_sets[arg_set][key.split(".", 1)[1]] = value
-        by_id = {row[0]: Slice(*row[1:-1], arg_sets[row[-1]]) for row in slices}
+        by_id = {row[0]: Slice(*names[row[1]], *row[2:-1], arg_sets[row[-1]]) for row in slices}
         self.slices = list(by_id.values())
         self.flows = [(by_id[source], by_id[target]) for source, target in flows]
-        self.processes = [name for (name,) in processes]
+        self.counters = [(*names[track], ts, value) for track, ts, value in counters]
+        self.processes = sorted({process for process, _ in names.values()})
 
     def on(self, track):
         return [piece for piece in self.slices if piece.track == track]

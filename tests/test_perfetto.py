@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import traces
-from perfetto import Timeline, ask, both_formats, place
+from perfetto import TRACKS, Timeline, ask, both_formats, place, track_names
 from support import SAMPLES, query
 
 PCF = """\
@@ -58,13 +58,24 @@ def show(tracecvt, suffix, records, *options, **files):
     return Timeline(tracecvt.folder / f"out.{suffix}"), run.stderr
 
 
-@both_formats
-def test_ranks_are_processes_that_sort_by_name(tracecvt, suffix):
-    timeline, _ = show(tracecvt, suffix, ["1:1:1:11:1:0:5:1"], ranks=12)
-    assert timeline.processes == [f"rank {rank:02} on node7" for rank in range(12)]
-    assert [(piece.process, piece.track) for piece in timeline.slices] == [
-        ("rank 10 on node7", "states")
-    ]
+def test_json_has_a_process_per_rank(tracecvt):
+    timeline = tracecvt.convert(write(tracecvt, ["1:1:1:11:1:0:5:1"], ranks=12), to="out.json")
+    (names,) = ask(timeline, "select name from process where pid > 0 order by pid")
+    assert names == [(f"rank {rank:02} on node7",) for rank in range(12)]
+    assert Timeline(timeline).slices[0].process == "rank 10 on node7"
+
+
+def test_protobuf_lists_the_ranks_in_order_however_busy_they_are(tracecvt):
+    records = [f"1:1:1:{12 - n}:1:{t}:{t + 1}:1" for n in range(12) for t in range(1 + n % 5)]
+    timeline = tracecvt.convert(write(tracecvt, records, ranks=12), to="out.pftrace")
+    # This table is what the UI orders its tracks by.
+    (names,) = ask(
+        timeline,
+        """include perfetto module viz.summary.track_event;
+           select name from _track_event_tracks_ordered_groups
+           where parent_id is not null order by order_id""",
+    )
+    assert names == [(f"rank {rank:02} on node7",) for rank in range(12)]
 
 
 @both_formats
@@ -315,23 +326,23 @@ def test_windows_hold_what_spans_their_edges(tracecvt, suffix):
 
 
 def test_windows_add_up_to_the_whole(tracecvt):
-    prv = traces.generate(4, steps=4000, odd=True).write(tracecvt.folder)
+    prv = traces.generate(4, steps=5000, odd=True).write(tracecvt.folder)
     for threads in (1, 5):
         tracecvt(prv, "--split-every", "2701ns", "-j", threads, f"{threads}.pftrace")
-    totals = """select process_name, thread_name, category, name, sum(dur) from thread_slice
-                where dur > 0 group by 1, 2, 3, 4"""
+    totals = "select track_id, category, name, sum(dur) from slice where dur > 0 group by 1, 2, 3"
     drawn, readings = Counter(), 0
     for path in tracecvt.folder.glob("5.*.pftrace"):
         assert path.read_bytes() == path.with_name("1" + path.name[1:]).read_bytes()
-        rows, [(count,)] = ask(path, totals, "select count(*) from counter")
+        tracks, rows, [(count,)] = ask(path, TRACKS, totals, "select count(*) from counter")
         readings += count
-        for process, track, category, name, ns in rows:
-            drawn[*place(process, track), category, name] += ns
+        names = track_names(tracks)
+        for track, category, name, ns in rows:
+            drawn[*place(*names[track]), category, name] += ns
     table = tracecvt.convert(prv)
     rows = query(
         table,
         """select app, rank, thread, coalesce(category, kind), name,
-               sum(greatest(coalesce(duration_ns, 8000 - time_ns), 0))
+               sum(greatest(coalesce(duration_ns, 10000 - time_ns), 0))
            from t where kind in ('state', 'call') group by all""",
     )
     assert drawn == Counter({row[:-1]: row[-1] for row in rows})

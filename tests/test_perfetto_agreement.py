@@ -5,7 +5,7 @@ from collections import Counter
 import duckdb
 import pytest
 import traces
-from perfetto import COUNTER_TRACKS, Timeline, ask, both_formats, place
+from perfetto import TRACKS, Timeline, ask, both_formats, place, track_names
 from support import SAMPLES, corpus_traces, query
 
 IS_COUNTER = "kind = 'event' and (type between 42000000 and 47999999 or value_f64 is not null)"
@@ -22,24 +22,26 @@ def rounded(row):
 
 
 def assert_totals_agree(table, timeline):
-    slices, flows, ends, counters = ask(
+    tracks, slices, flows, ends, counters = ask(
         timeline,
-        """select process_name, thread_name, category, name, count(*), sum(dur), sum(ts % 1000003)
-           from thread_slice where category not in ('event', 'message') group by 1, 2, 3, 4""",
-        """select o.process_name, o.thread_name, i.process_name, i.thread_name, o.ts, i.ts
-           from flow join thread_slice o on o.id = slice_out join thread_slice i on i.id = slice_in
+        TRACKS,
+        """select track_id, category, name, count(*), sum(dur), sum(ts % 1000003)
+           from slice where category not in ('event', 'message') group by 1, 2, 3""",
+        """select o.track_id, i.track_id, o.ts, i.ts
+           from flow join slice o on o.id = slice_out join slice i on i.id = slice_in
            where o.name = 'send' and i.name = 'receive'""",
         """select name, count(*), sum(extract_arg(arg_set_id, 'debug.bytes')),
                sum(extract_arg(arg_set_id, 'args.bytes'))
            from slice where category = 'message' group by 1""",
-        f"""select process, name, count(*), min(value), max(value),
-                sum(iif(abs(value) < 1e15, cast(value as int) % 1009 * (ts % 1013), 0))
-            from counter join ({COUNTER_TRACKS}) t on t.id = track_id group by t.id""",
+        """select track_id, count(*), min(value), max(value),
+               sum(iif(abs(value) < 1e15, cast(value as int) % 1009 * (ts % 1013), 0))
+           from counter group by 1""",
     )
+    at = {track: place(*names) for track, names in track_names(tracks).items()}
 
     totals = Counter()
-    for process, track, category, name, *sums in slices:
-        totals.update({(*place(process, track), category, name, n): s for n, s in enumerate(sums)})
+    for track, category, name, *sums in slices:
+        totals.update({(*at[track], category, name, n): s for n, s in enumerate(sums)})
     expected = query(
         table,
         f"""select app, rank, thread, {CATEGORY}, name, count(*), sum({DRAWN}), sum(time_ns % 1000003)
@@ -52,7 +54,9 @@ def assert_totals_agree(table, timeline):
         """select app, rank, thread, peer_app, peer_rank, peer_thread, time_ns, time_ns + duration_ns
            from t where kind = 'message' and duration_ns >= 0""",
     )
-    assert Counter((*place(*f[:2]), *place(*f[2:4]), *f[4:]) for f in flows) == Counter(arrows)
+    assert Counter(
+        (*at[source], *at[target], *times) for source, target, *times in flows
+    ) == Counter(arrows)
     [(count, size)] = query(table, "select count(*), sum(bytes) from t where kind = 'message'")
     drawn = {name: (count, proto or json or 0) for name, count, proto, json in ends}
     assert drawn == dict.fromkeys(["send", "receive"] if count else [], (count, size))
@@ -63,7 +67,7 @@ def assert_totals_agree(table, timeline):
                 sum(if(abs({READING}) < 1e15, trunc({READING})::bigint % 1009 * (time_ns % 1013), 0))
             from t where {IS_COUNTER} group by app, rank, thread, type""",
     )
-    drawn = [(*place(*counter[:2]), *counter[2:]) for counter in counters]
+    drawn = [(*at[track], *totals) for track, *totals in counters]
     assert Counter(map(rounded, drawn)) == Counter(map(rounded, readings))
 
 

@@ -35,15 +35,25 @@ pub(crate) struct Arg {
 pub(crate) struct Track {
     pub pid: u32,
     pub tid: u32,
-    /// Unique among slice tracks, and smaller than the tid.
-    pub number: u32,
+    pub uuid: u64,
 }
 
-/// The counters of one thread. The one in slot `n` has the number `number + n`.
+/// The counters of one thread.
 #[derive(Clone, Copy)]
 pub(crate) struct CounterGroup {
     pub pid: u32,
-    pub number: u64,
+    pub uuid: u64,
+}
+
+/// A track, a counter or a group of them, with its place in the tree.
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    pub uuid: u64,
+    /// 0 for the root.
+    pub parent: u64,
+    /// Sorts it among its siblings.
+    pub order: u32,
+    pub is_counter: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +65,7 @@ pub(crate) enum Amount {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reading {
-    pub slot: u32,
+    pub uuid: u64,
     /// The counter's name, as a [`Role::Key`].
     pub name: Text,
     pub amount: Amount,
@@ -92,13 +102,13 @@ pub(crate) trait Canvas: Default {
     fn text(&mut self, role: Role, text: &str) -> Text;
 
     /// Starts a file. The same piece must declare its first process, if it has any.
-    fn open_file(&mut self);
-    fn close_file(&mut self);
+    fn open_file(&mut self) {}
+    fn close_file(&mut self) {}
 
-    fn declare_process(&mut self, pid: u32, name: &str);
-    fn declare_track(&mut self, track: Track, name: &str);
-    fn declare_counter_group(&mut self, group: CounterGroup, name: &str);
-    fn declare_counter(&mut self, group: CounterGroup, slot: u32, name: &str);
+    // A format heeds either the processes and threads, or the nodes.
+    fn declare_process(&mut self, _pid: u32, _name: &str) {}
+    fn declare_thread(&mut self, _track: Track, _prefix: &str, _name: &str) {}
+    fn declare_node(&mut self, _node: Node, _name: &str) {}
 
     fn mark(&mut self, mark: Mark, args: &[Arg]);
     /// Ends the track's innermost open slice, and adds to its arguments.

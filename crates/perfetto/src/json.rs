@@ -128,17 +128,16 @@ impl<const GZIP: bool> Canvas for Json<GZIP> {
     fn declare_process(&mut self, pid: u32, name: &str) {
         self.start_event(r#""M","name":"process_name""#, pid);
         self.end_with_name(name);
+        self.start_event(r#""M","name":"process_sort_index""#, pid);
+        self.put_int(r#","args":{"sort_index":"#, pid);
+        self.put("}}");
     }
 
-    fn declare_track(&mut self, track: Track, name: &str) {
+    fn declare_thread(&mut self, track: Track, prefix: &str, name: &str) {
         self.start_event(r#""M","name":"thread_name""#, track.pid);
         self.put_int(r#","tid":"#, track.tid);
-        self.end_with_name(name);
+        self.end_with_name(&[prefix, name].concat());
     }
-
-    // Each reading names its counter, so there is nothing to declare.
-    fn declare_counter_group(&mut self, _: CounterGroup, _: &str) {}
-    fn declare_counter(&mut self, _: CounterGroup, _: u32, _: &str) {}
 
     fn mark(&mut self, mark: Mark, args: &[Arg]) {
         let Mark { track, time, shape, name, category } = mark;

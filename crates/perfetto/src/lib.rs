@@ -14,7 +14,6 @@ mod facts;
 mod intake;
 mod json;
 mod layout;
-mod names;
 mod painter;
 mod protobuf;
 mod record;

@@ -47,6 +47,7 @@ pub(crate) enum Subject {
     Messages,
     OpenMp,
     Calls(i64),
+    Tracer,
     Events,
     Facts(Kind, Axis),
     Counter(i64),
@@ -59,9 +60,10 @@ impl Subject {
     pub(crate) const MESSAGES: SubjectId = 1;
     pub(crate) const EVENTS: SubjectId = 2;
 
-    /// Extrae spreads MPI and OpenMP over several types, which read best as one stack each.
+    /// Extrae spreads MPI, OpenMP and its own work over several types. Each reads best as a stack.
     fn of_calls(event_type: i64) -> Subject {
         match event_type {
+            40000001..=40000003 => Subject::Tracer,
             50000001..=50000005 => Subject::Mpi,
             // User functions and pthread functions lie in OpenMP's range.
             60000019 | 60000020 => Subject::Calls(event_type),

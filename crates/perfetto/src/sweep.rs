@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use tracecvt_model::{Result, Warnings};
 
 use crate::{
-    layout::{Layout, MAX_TRACKS, too_many_tracks},
+    layout::{Layout, MAX_TRACKS, SpareTrack, too_many_tracks},
     record::{Ends, Moment, Record, Row},
     registry::{Subject, SubjectId, ThreadId, TypeId},
     windows::Window,
@@ -26,15 +26,6 @@ pub(crate) struct Exit {
     pub event_type: Option<TypeId>,
     /// What the track's innermost end goes back to; none on a spare track.
     outer_end: Option<i64>,
-}
-
-/// A track for slices that do not fit on their own.
-pub(crate) struct SpareTrack {
-    pub thread: ThreadId,
-    pub subject: SubjectId,
-    pub number: u32,
-    /// Its place among the subject's spare tracks, from 1.
-    pub ordinal: usize,
 }
 
 /// Records with all that is needed to draw them.

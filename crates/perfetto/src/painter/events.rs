@@ -44,7 +44,7 @@ impl<C: Canvas> Painter<'_, C> {
                 && current.is_some_and(|edge| self.add_argument(thread, event, edge));
             let is_exact_reading = role.counter.is_some() && event.value.fits_a_double();
             if let Some(counter) = role.counter {
-                self.add_reading(thread, event, self.layout.counter_slot(counter));
+                self.add_reading(thread, event, self.layout.counter_uuid(thread, counter));
             }
             let is_dropped = is_hidden || (role.forms_calls && self.layout.hides_lone_call_events);
             if !(is_argument || is_exact_reading || is_dropped) {
@@ -103,9 +103,9 @@ impl<C: Canvas> Painter<'_, C> {
     }
 
     #[inline]
-    fn add_reading(&mut self, thread: ThreadId, event: Event, slot: u32) {
+    fn add_reading(&mut self, thread: ThreadId, event: Event, uuid: u64) {
         if self.readings.len() == C::MAX_READINGS
-            || self.readings.iter().any(|reading| reading.slot == slot)
+            || self.readings.iter().any(|reading| reading.uuid == uuid)
         {
             self.flush_readings(thread, event.time);
         }
@@ -116,7 +116,7 @@ impl<C: Canvas> Painter<'_, C> {
             _ => Amount::Int(event.value.bits),
         };
         let name = self.texts.of_type(thread, event.event_type, TypeText::Key);
-        self.readings.push(Reading { slot, name, amount });
+        self.readings.push(Reading { uuid, name, amount });
     }
 
     pub(super) fn flush_readings(&mut self, thread: ThreadId, time: i64) {

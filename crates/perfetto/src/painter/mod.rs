@@ -30,14 +30,7 @@ pub(crate) fn paint(
     window: Window,
     canvas: &mut impl Canvas,
 ) -> u64 {
-    for spare in &stretch.spare_tracks {
-        let name =
-            layout.names.track(layout.thread(spare.thread).owner, layout.subject(spare.subject));
-        canvas.declare_track(
-            layout.track(spare.thread, spare.number),
-            &format!("{name} (overlap {})", spare.ordinal),
-        );
-    }
+    stretch.spare_tracks.iter().for_each(|spare| layout.declare_spare(spare, canvas));
     let mut painter = Painter::new(layout, window, canvas, stretch.first_flow);
     let mut exits = stretch.exits.as_slice();
     for records in stretch.records.chunk_by(|one, other| one.key() == other.key()) {
@@ -278,7 +271,7 @@ impl<'a, C: Canvas> Painter<'a, C> {
             let name = layout.names.subject(layout.thread(thread).owner, layout.subject(subject));
             let name = self.texts.canvas.text(Role::Key, &name);
             self.readings.push(Reading {
-                slot: layout.counter_slot(subject),
+                uuid: layout.counter_uuid(thread, subject),
                 name,
                 amount: Amount::Real(value),
             });

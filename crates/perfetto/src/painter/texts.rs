@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::{
     canvas::{Canvas, Role, Text, Value},
-    layout::Layout,
+    layout::{COUNTERS, Layout},
     record::Integer,
     registry::{ThreadId, TypeId},
 };
@@ -129,10 +129,8 @@ impl<'a, C: Canvas> Texts<'a, C> {
     }
 
     pub(super) fn counter_group(&mut self, thread: ThreadId) -> Text {
-        let store = || {
-            self.canvas
-                .text(Role::Key, &self.layout.names.counter_group(self.layout.thread(thread).owner))
-        };
+        let prefix = || self.layout.names.thread_prefix(self.layout.thread(thread).owner);
+        let store = || self.canvas.text(Role::Key, &(prefix() + COUNTERS));
         *self.counter_groups.entry(thread).or_insert_with(store)
     }
 }

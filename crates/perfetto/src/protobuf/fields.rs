@@ -17,12 +17,9 @@ messages! {
     }
     sequence_flag { STATE_CLEARED = 1 }
     descriptor {
-        UUID = 1, NAME = 2, PROCESS = 3, THREAD = 4, PARENT_UUID = 5, COUNTER = 8,
-        CHILD_ORDERING = 11, SIBLING_ORDER_RANK = 12
+        UUID = 1, NAME = 2, PARENT_UUID = 5, COUNTER = 8, CHILD_ORDERING = 11, SIBLING_ORDER_RANK = 12
     }
     child_ordering { EXPLICIT = 3 }
-    process { PID = 1, NAME = 6 }
-    thread { PID = 1, TID = 2, NAME = 5 }
     event {
         CATEGORY_IID = 3, ANNOTATION = 4, TYPE = 9, NAME_IID = 10, TRACK_UUID = 11,
         EXTRA_COUNTER_VALUE = 12, COUNTER_VALUE = 30, EXTRA_COUNTER_TRACK_UUID = 31,

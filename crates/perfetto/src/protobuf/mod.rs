@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use self::{fields::*, wire::Wire};
 use crate::canvas::{
-    Amount, Arg, Canvas, CounterGroup, Mark, Reading, Role, Shape, Text, Track, Value,
+    Amount, Arg, Canvas, CounterGroup, Mark, Node, Reading, Role, Shape, Text, Track, Value,
 };
 
 /// Packets are compressed this many bytes at a time, which stay in the cache.
@@ -39,19 +39,6 @@ impl Default for Protobuf {
             piece: Wire::default(),
         }
     }
-}
-
-// Tracks, counters and processes take turns at the uuids, which keeps all of them short.
-fn track_uuid(track: Track) -> u64 {
-    3 * u64::from(track.number) + 1
-}
-
-fn counter_uuid(group: CounterGroup, slot: u32) -> u64 {
-    3 * (group.number + u64::from(slot)) + 2
-}
-
-fn process_uuid(pid: u32) -> u64 {
-    3 * u64::from(pid)
 }
 
 #[inline(always)]
@@ -92,15 +79,6 @@ impl Protobuf {
             wire.message(packet::TRACK_EVENT, |wire| {
                 wire.int(event::TYPE, kind);
                 wire.int(event::TRACK_UUID, uuid);
-                fill(wire);
-            });
-        });
-    }
-
-    fn descriptor(&mut self, uuid: u64, fill: impl FnOnce(&mut Wire)) {
-        self.packet(|wire| {
-            wire.message(packet::TRACK_DESCRIPTOR, |wire| {
-                wire.int(descriptor::UUID, uuid);
                 fill(wire);
             });
         });
@@ -160,53 +138,28 @@ impl Canvas for Protobuf {
         id
     }
 
-    /// An empty file would not load.
-    fn open_file(&mut self) {
-        self.packet(|_| {});
-    }
-
-    fn close_file(&mut self) {}
-
-    fn declare_process(&mut self, pid: u32, name: &str) {
-        self.descriptor(process_uuid(pid), |wire| {
-            wire.message(descriptor::PROCESS, |wire| {
-                wire.int(process::PID, pid.into());
-                wire.bytes(process::NAME, name.as_bytes());
+    fn declare_node(&mut self, node: Node, name: &str) {
+        self.packet(|wire| {
+            wire.message(packet::TRACK_DESCRIPTOR, |wire| {
+                wire.int(descriptor::UUID, node.uuid);
+                wire.bytes(descriptor::NAME, name.as_bytes());
+                if node.parent != 0 {
+                    wire.int(descriptor::PARENT_UUID, node.parent);
+                    wire.int(descriptor::SIBLING_ORDER_RANK, node.order.into());
+                }
+                if node.is_counter {
+                    wire.bytes(descriptor::COUNTER, &[]);
+                } else {
+                    wire.int(descriptor::CHILD_ORDERING, child_ordering::EXPLICIT);
+                }
             });
-        });
-    }
-
-    fn declare_track(&mut self, track: Track, name: &str) {
-        self.descriptor(track_uuid(track), |wire| {
-            wire.message(descriptor::THREAD, |wire| {
-                wire.int(thread::PID, track.pid.into());
-                wire.int(thread::TID, track.tid.into());
-                wire.bytes(thread::NAME, name.as_bytes());
-            });
-        });
-    }
-
-    fn declare_counter_group(&mut self, group: CounterGroup, name: &str) {
-        self.descriptor(counter_uuid(group, 0), |wire| {
-            wire.int(descriptor::PARENT_UUID, process_uuid(group.pid));
-            wire.bytes(descriptor::NAME, name.as_bytes());
-            wire.int(descriptor::CHILD_ORDERING, child_ordering::EXPLICIT);
-        });
-    }
-
-    fn declare_counter(&mut self, group: CounterGroup, slot: u32, name: &str) {
-        self.descriptor(counter_uuid(group, slot), |wire| {
-            wire.int(descriptor::PARENT_UUID, counter_uuid(group, 0));
-            wire.bytes(descriptor::NAME, name.as_bytes());
-            wire.int(descriptor::SIBLING_ORDER_RANK, slot.into());
-            wire.bytes(descriptor::COUNTER, &[]);
         });
     }
 
     fn mark(&mut self, mark: Mark, args: &[Arg]) {
         let is_slice = matches!(mark.shape, Shape::Open | Shape::Until(_));
         let kind = if is_slice { event_type::BEGIN } else { event_type::INSTANT };
-        self.event(mark.time, kind, track_uuid(mark.track), |wire| {
+        self.event(mark.time, kind, mark.track.uuid, |wire| {
             wire.int(event::NAME_IID, mark.name.0.into());
             wire.int(event::CATEGORY_IID, mark.category.0.into());
             put_args(wire, args);
@@ -222,15 +175,14 @@ impl Canvas for Protobuf {
     }
 
     fn end(&mut self, track: Track, time: i64, args: &[Arg]) {
-        self.event(time, event_type::END, track_uuid(track), |wire| put_args(wire, args));
+        self.event(time, event_type::END, track.uuid, |wire| put_args(wire, args));
     }
 
     /// The integers share one packet, which is a third of the bytes of a packet each.
-    fn readings(&mut self, group: CounterGroup, _: Text, time: i64, readings: &[Reading]) {
+    fn readings(&mut self, _: CounterGroup, _: Text, time: i64, readings: &[Reading]) {
         let (mut integers, mut count) = ([(0, 0); Self::MAX_READINGS], 0);
-        for reading in readings {
-            let uuid = counter_uuid(group, reading.slot);
-            match reading.amount {
+        for &Reading { uuid, amount, .. } in readings {
+            match amount {
                 Amount::Int(number) => {
                     integers[count] = (uuid, number as u64);
                     count += 1;

@@ -1,22 +1,36 @@
-//! The numbers of processes and tracks, which decide the order in which Perfetto lists them.
-//!
-//! Each slice track is a thread to Perfetto: JSON has no other kind, and under a process only
-//! threads keep a given order.
+//! The numbers and names of ranks and tracks.
 
-use std::{ops::Range, sync::Arc};
+mod names;
+mod tree;
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use tracecvt_flow::Target;
 use tracecvt_model::{Error, EventType, Kind, Result, Trace};
 
+use self::names::Names;
+pub(crate) use self::{names::COUNTERS, tree::SpareTrack};
 use crate::{
-    canvas::{Canvas, CounterGroup, Track},
-    names::Names,
+    canvas::{CounterGroup, Track},
     registry::{Owner, RankNotes, Registry, Subject, SubjectId, ThreadId, TypeId, TypeRole},
 };
 
 /// Thread ids are 32-bit, and half of them are left for overlapping slices.
 pub(crate) const MAX_TRACKS: u32 = 1 << 30;
+
+/// Tracks, counters and groups take turns at the uuids, which keeps all of them short.
+enum Uuids {
+    Tracks = 1,
+    Counters,
+    Groups,
+}
+
+impl Uuids {
+    fn nth(self, number: u64) -> u64 {
+        3 * number + self as u64
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct ThreadInfo {
@@ -74,6 +88,8 @@ impl<'a> Layout<'a> {
         }
 
         let mut is_used = vec![false; all_subjects.len()];
+        // The track of states is also the group of a thread's other tracks.
+        is_used[Subject::STATES as usize] = true;
         tracks.iter().for_each(|&(_, subject)| is_used[subject as usize] = true);
         let mut used =
             Vec::from_iter(all_subjects.into_iter().zip(0..).filter(|&(_, id)| is_used[id]));
@@ -152,50 +168,23 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn track(&self, thread: ThreadId, number: u32) -> Track {
-        Track { pid: self.thread(thread).pid, tid: self.first_tid + number, number }
+        let uuid = Uuids::Tracks.nth(number.into());
+        Track { pid: self.thread(thread).pid, tid: self.first_tid + number, uuid }
     }
 
-    /// A thread's counters. Their numbers follow the group's own.
     pub(crate) fn counter_group(&self, thread: ThreadId) -> CounterGroup {
-        let ThreadInfo { pid, position, .. } = *self.thread(thread);
+        CounterGroup { pid: self.thread(thread).pid, uuid: self.nth_counter(thread, 0) }
+    }
+
+    pub(crate) fn counter_uuid(&self, thread: ThreadId, subject: SubjectId) -> u64 {
+        self.nth_counter(thread, self.slots[subject as usize] - self.slice_slots + 1)
+    }
+
+    /// A thread's group of counters is its 0th.
+    fn nth_counter(&self, thread: ThreadId, nth: u32) -> u64 {
         let counters = self.subjects.len() as u64 - u64::from(self.slice_slots);
-        CounterGroup { pid, number: u64::from(position) * (counters + 1) }
-    }
-
-    /// A counter's place in its group, from 1.
-    pub(crate) fn counter_slot(&self, subject: SubjectId) -> u32 {
-        self.slots[subject as usize] - self.slice_slots + 1
-    }
-
-    /// Declares the processes and tracks of the owners at `positions`.
-    pub(crate) fn declare(&self, positions: Range<usize>, canvas: &mut impl Canvas) {
-        let first =
-            self.tracks.partition_point(|&(position, _)| (position as usize) < positions.start);
-        let mut tracks = self.tracks[first..].iter().peekable();
-        for position in positions {
-            let id = self.sorted_threads[position];
-            let ThreadInfo { owner, pid, .. } = *self.thread(id);
-            if position == 0 || self.thread(self.sorted_threads[position - 1]).pid != pid {
-                canvas.declare_process(pid, &self.names.process(owner, self.notes.get(&id)));
-            }
-            let (group, mut has_group) = (self.counter_group(id), false);
-            while let Some(&(_, slot)) = tracks.next_if(|track| track.0 as usize == position) {
-                let subject = &self.subjects[slot as usize];
-                if !subject.is_counter() {
-                    let track = self.track(id, position as u32 * self.slice_slots + slot);
-                    canvas.declare_track(track, &self.names.track(owner, subject));
-                    continue;
-                }
-                if !std::mem::replace(&mut has_group, true) {
-                    canvas.declare_counter_group(group, &self.names.counter_group(owner));
-                }
-                canvas.declare_counter(
-                    group,
-                    slot - self.slice_slots + 1,
-                    &self.names.subject(owner, subject),
-                );
-            }
-        }
+        Uuids::Counters
+            .nth(u64::from(self.thread(thread).position) * (counters + 1) + u64::from(nth))
     }
 }
 

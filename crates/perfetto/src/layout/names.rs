@@ -10,10 +10,14 @@ use crate::{
     registry::{Axis, Owner, RankNotes, Subject, is_hardware_counter},
 };
 
+pub(crate) const COUNTERS: &str = "counters";
+
 pub(crate) struct Names<'a> {
     traces: &'a [Arc<Trace>],
     /// The digits of the highest application, rank and thread; 0 where that is 0.
     digits: [usize; 3],
+    /// Whether any rank has a thread other than 0.
+    pub has_threads: bool,
     /// By trace and type. No two of a trace are the same, as Perfetto would merge them.
     type_keys: HashMap<(u32, i64), String>,
 }
@@ -24,8 +28,10 @@ impl<'a> Names<'a> {
         owners: impl Iterator<Item = Owner>,
         types: impl Iterator<Item = (u32, i64)>,
     ) -> Self {
+        let mut has_threads = false;
         let highest = owners.fold([0; 3], |highest, owner| {
             let ((app, rank), thread) = (owner.rank.unwrap_or_default(), owner.thread.unwrap_or(0));
+            has_threads |= thread != 0;
             [highest[0].max(app), highest[1].max(rank), highest[2].max(thread)]
         });
         let digits =
@@ -47,10 +53,10 @@ impl<'a> Names<'a> {
                 type_keys.insert((index, number), key);
             }
         }
-        Names { traces, digits, type_keys }
+        Names { traces, digits, has_threads, type_keys }
     }
 
-    /// Perfetto lists processes by name, so numbers are padded.
+    /// Numbers are padded, so that the names sort.
     pub(crate) fn process(&self, owner: Owner, notes: Option<&RankNotes>) -> String {
         let trace = self.traces.get(owner.trace as usize);
         let mut name = match trace {
@@ -68,6 +74,11 @@ impl<'a> Names<'a> {
             {
                 name += &format!(" on {host}");
             }
+            if let Some(own) =
+                self.own_name(Owner { thread: Some(0), ..owner }).filter(|_| !self.has_threads)
+            {
+                name += &format!(" ({own})");
+            }
         } else {
             name += "job";
         }
@@ -77,33 +88,29 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub(crate) fn track(&self, owner: Owner, subject: &Subject) -> String {
-        self.thread_prefix(owner) + &self.subject(owner, subject)
+    /// None for a whole rank, and where ranks have one thread each.
+    pub(crate) fn thread(&self, owner: Owner) -> Option<String> {
+        let (thread, digits) = (owner.thread.filter(|_| self.has_threads)?, self.digits[2]);
+        Some(match self.own_name(owner) {
+            Some(own) => format!("thread {thread:0digits$} ({own})"),
+            None => format!("thread {thread:0digits$}"),
+        })
     }
 
-    pub(crate) fn counter_group(&self, owner: Owner) -> String {
-        self.thread_prefix(owner) + "counters"
+    /// What tells a thread's tracks from the others' where there are no groups.
+    pub(crate) fn thread_prefix(&self, owner: Owner) -> String {
+        self.thread(owner).map_or_else(String::new, |name| name + ": ")
     }
 
-    /// Empty where each rank has one thread with no name of its own.
-    fn thread_prefix(&self, owner: Owner) -> String {
-        let (Some((app, rank)), Some(thread)) = (owner.rank, owner.thread) else {
-            return String::new();
-        };
-        let trace = &self.traces[owner.trace as usize];
-        let index = trace.topology.thread_index(Place { cpu: -1, app, rank, thread });
-        // Extrae's `THREAD 1.3.2` only repeats the numbers, and counts them from 1.
-        let is_numbers = |name: &str| {
-            name.trim_start_matches("THREAD ").chars().all(|c| c == '.' || c.is_ascii_digit())
-        };
-        let own_name =
-            index.and_then(|index| trace.thread_names.get(index)).filter(|name| !is_numbers(name));
-        match (self.digits[2], own_name) {
-            (0, None) => String::new(),
-            (0, Some(name)) => format!("{name}: "),
-            (digits, None) => format!("thread {thread:0digits$}: "),
-            (digits, Some(name)) => format!("thread {thread:0digits$} ({name}): "),
-        }
+    /// The name in the `.row`, unless it is like `THREAD 1.3.2`, which only repeats the numbers.
+    fn own_name(&self, owner: Owner) -> Option<&str> {
+        let (trace, (app, rank)) = (self.traces.get(owner.trace as usize)?, owner.rank?);
+        let index =
+            trace.topology.thread_index(Place { cpu: -1, app, rank, thread: owner.thread? })?;
+        let name = trace.thread_names.get(index)?;
+        name.trim_start_matches("THREAD ")
+            .contains(|c: char| c != '.' && !c.is_ascii_digit())
+            .then_some(name)
     }
 
     pub(crate) fn subject<'s>(&'s self, owner: Owner, subject: &'s Subject) -> Cow<'s, str> {
@@ -120,6 +127,7 @@ impl<'a> Names<'a> {
             Subject::Calls(number) | Subject::Counter(number) => {
                 self.type_key(owner, number).into()
             }
+            Subject::Tracer => "application and tracer".into(),
             Subject::Events => "events".into(),
             Subject::Facts(Kind::Packet, axis) => on(axis, "packets"),
             Subject::Facts(Kind::Setting, axis) => on(axis, "settings"),
