@@ -99,7 +99,7 @@ def main() -> int:
 
     print(
         f"{THREADS} cores of {processor()}; DuckDB {version('duckdb')}, Polars {version('polars')};"
-        f" medians of {args.runs} alternating runs; inputs at {args.scale:.0%} of their full size."
+        f" medians of {args.runs} alternating runs; inputs at {100 * args.scale:g}% of their full size."
     )
     rows = [check.row() for check in checks]
     print_table(["work", "measured", "figure", "target", "result"], rows)

@@ -10,7 +10,6 @@ from chores.bench.checks import Check, faster, no_larger, rate, size_of, times, 
 from chores.bench.inputs import MB
 from chores.bench.jobs import Job
 from chores.bench.peers import THREADS
-from chores.bench.tile import duration_in
 
 MAIN_TRACE_MB = 287
 
@@ -56,12 +55,6 @@ class Plan:
     @property
     def trace(self) -> Path:
         return inputs.main_trace(self.megabytes(MAIN_TRACE_MB))
-
-    def window(self) -> tuple[int, int]:
-        """One percent of the main trace's time, in nanoseconds, from its middle."""
-        with self.trace.open() as file:
-            duration = duration_in(file.readline())
-        return duration * 50 // 100, duration * 51 // 100
 
 
 def output_of(job: Job) -> Path:
@@ -136,7 +129,7 @@ def queries(plan: Plan) -> Iterator[Check]:
         name = f"DuckDB's {codec} rewrite"
         files[name] = plan.peer(name, "rewrite", output_of(ours), codec, to=".parquet", needs=ours)
         files[name].once = True
-    start, end = plan.window()
+    start, end = inputs.typical_window(plan.trace)
     questions = {
         "time per call name": "SELECT name, sum(duration_ns) FROM t WHERE kind = 'call' GROUP BY 1",
         "a 1% window": f"SELECT * FROM t WHERE time_ns BETWEEN {start} AND {end}",
@@ -151,7 +144,7 @@ def queries(plan: Plan) -> Iterator[Check]:
 
 def paraver(plan: Plan) -> Iterator[Check]:
     table, peers = plan.ours(plan.trace), plan.peers(plan.trace)
-    start, end = plan.window()
+    start, end = inputs.typical_window(plan.trace)
     window = "--start", f"{start}ns", "--end", f"{end}ns"
     whole = plan.ours(table, ".prv")
     yield faster("Parquet → .prv", whole, peers, 3)

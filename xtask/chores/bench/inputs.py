@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from chores import CORPUS, TARGET
-from chores.bench.tile import tile
+from chores.bench.tile import duration_in, tile
 from chores.sample import shuffle_step, simulate
 
 FOLDER = TARGET / "bench"
@@ -55,6 +55,19 @@ def main_trace(megabytes: float) -> Path:
         return real_trace("epoch-16", megabytes)
     except NoCorpus:
         return tiled("halo", cached("halo.prv", simulate, 16, 8, 14 * MB), megabytes)
+
+
+def typical_window(trace: Path) -> tuple[int, int]:
+    """1% of the time that also holds about 1% of the records, since traces have quiet spells."""
+    size, times = trace.stat().st_size, []
+    with trace.open("rb") as file:
+        length = duration_in(file.readline().decode()) // 100
+        for thousandth in range(333, 667):
+            file.seek(size * thousandth // 1000)
+            file.readline()
+            times.append(int(file.readline().split(b":")[5]))
+    start = min(times[:-50], key=lambda t: abs(sum(t <= u < t + length for u in times) - 10))
+    return start, start + length
 
 
 def gzipped(source: Path) -> Path:
@@ -131,7 +144,7 @@ def write_monitoring_files(folder: Path, ranks: int) -> None:
     rng = random.Random(0)
     folder.mkdir()
     for rank in range(ranks):
-        sends, collectives = [], []
+        sends, collectives, operations = [], [], 0
         for peer in (peer for peer in range(ranks) if peer != rank):
             user, internal = rng.randrange(1, 5000), rng.randrange(1, 200)
             size = rng.randrange(64, 1 << 20)
@@ -141,5 +154,10 @@ def write_monitoring_files(folder: Path, ranks: int) -> None:
             sends.append(f"E\t{rank}\t{peer}\t{user * size} bytes\t{user} msgs sent\t")
             sends.append(",".join(histogram) + "\nI\t" + small)
             collectives.append("C\t" + small)
+            operations += internal
+        collectives.append(f"D\tMPI_COMM_WORLD\tprocs: {','.join(map(str, range(ranks)))}\n")
+        collectives.append(f"O2A\t{rank}\t0 bytes\t0 msgs sent\n")
+        collectives.append(f"A2O\t{rank}\t0 bytes\t0 msgs sent\n")
+        collectives.append(f"A2A\t{rank}\t{8 * operations} bytes\t{operations} msgs sent\n")
         text = f"# POINT TO POINT\n{''.join(sends)}# OSC\n# COLLECTIVES\n{''.join(collectives)}"
         (folder / f"run.{rank}.prof").write_text(text)
