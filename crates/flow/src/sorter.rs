@@ -23,6 +23,11 @@ pub trait Spill: Sized + Default + Send + Sync + 'static {
     /// The record's key.
     fn key(&self) -> Self::Key;
 
+    /// How many small records it is worth in memory. Slices of heavy records hold fewer.
+    fn weight(&self) -> usize {
+        1
+    }
+
     /// Appends the record. `previous` is the one before it, or the default, to take deltas from.
     fn write(&self, previous: &Self, out: &mut Vec<u8>);
 
@@ -35,6 +40,7 @@ struct Block<K> {
     first: K,
     last: K,
     records: usize,
+    weight: usize,
     extent: Extent,
 }
 
@@ -64,7 +70,8 @@ impl<T: Spill> Sorter<T> {
                 record
             });
             let (first, last) = (block[0].key(), block[block.len() - 1].key());
-            Ok(Block { first, last, records: block.len(), extent: self.spool.write(&bytes)? })
+            let (records, weight) = (block.len(), block.iter().map(T::weight).sum());
+            Ok(Block { first, last, records, weight, extent: self.spool.write(&bytes)? })
         };
         records.chunks(BLOCK_RECORDS).map(store).collect::<Result<_>>().map(Run)
     }
@@ -97,7 +104,7 @@ impl<T: Spill> Sorter<T> {
             while let Some(index) =
                 upcoming.next_if(|&next| records < SLICE_RECORDS || blocks[next].first == latest)
             {
-                records += blocks[index].records;
+                records += blocks[index].weight;
                 latest = blocks[index].first;
                 reaching.push(index);
             }
