@@ -317,6 +317,18 @@ def test_damage_is_an_error_and_lenient_keeps_the_rest(tracecvt, text, line, cau
     assert query(tracecvt.folder / "out.parquet", sql) == [(kept,)]
 
 
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        (first_lines("monitoring/ring.0.prof", 7), "without a D line"),
+        (RANK_0.replace("512 bytes", "500 bytes"), "fewer bytes than their C lines"),
+        ("0 a 12", "without a newline"),
+    ],
+)
+def test_what_may_be_a_cut_gets_a_warning(tracecvt, text, doubt):
+    assert doubt in tracecvt(tracecvt.write("dump", text), "out.parquet").stderr
+
+
 def test_a_cut_gzip_stream_keeps_no_half_value(tracecvt):
     text = "".join(f"{rank} a {10**15 + rank}\n" for rank in range(9999))
     tracecvt.write("values.gz", gzip.compress(text.encode())[:9000])

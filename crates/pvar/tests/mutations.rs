@@ -90,11 +90,7 @@ fn a_cut_inside_a_line_is_never_silent() {
             let Ok(said) = read(&sample[..len], 4096, false) else { continue };
             let warns =
                 said.iter().any(|line| line.contains("cut short") || line.contains("no pvars"));
-            assert!(
-                said == whole || warns,
-                "{}",
-                String::from_utf8_lossy(&sample[..len])
-            );
+            assert!(said == whole || warns, "{}", String::from_utf8_lossy(&sample[..len]));
         }
     }
 }

@@ -5,6 +5,9 @@ use tracecvt_model::Result;
 use super::record::{Bucket, Communicator, OPERATIONS, Total, View};
 use crate::rows::{Position, Rows};
 
+pub(super) const NO_COMMUNICATOR: &str =
+    "ranks without a D line (collectives were not monitored, or the dump is cut short)";
+
 #[derive(Default)]
 pub(super) struct Ledger {
     /// The communicator of the last `O2A` line, where known.
@@ -104,6 +107,7 @@ impl Ledger {
                  some freed communicators, or the dump is cut short)",
                 self.last,
             ),
+            (None, None) => rows.warn(NO_COMMUNICATOR, self.last),
             _ => {}
         }
         Ok(())

@@ -34,6 +34,12 @@ fn has(line: &[u8], text: &str) -> bool {
     memmem::find(line, text.as_bytes()).is_some()
 }
 
+/// Keeps a line of the application's. Without its newline, it may be the start of a record.
+fn keep_output(line: Line<'_>, rows: &mut Rows<'_>) {
+    rows.warn_unless_ended(line);
+    rows.keep(Kind::Log, "output", line);
+}
+
 /// The `NAME` of a file called `NAME.RANK.prof`, perhaps compressed.
 pub(crate) fn prof_name(path: &str) -> Option<&str> {
     let file = path.rsplit('/').next()?;
@@ -78,7 +84,7 @@ impl Monitoring {
             return rows
                 .unreadable(line, format!("{} is no monitoring record", excerpt(line.text)));
         }
-        rows.keep(Kind::Log, "output", line);
+        keep_output(line, rows);
         Ok(())
     }
 
@@ -172,10 +178,10 @@ impl Parser for Monitoring {
                     return self.stray(Line { text: before, ..line }, rows);
                 }
             }
-            Ok(None) if line.text.is_empty() => {}
+            Ok(None) if line.text.is_empty() => rows.warn_unless_ended(line),
             Ok(None) => return self.stray(line, rows),
             Err(cause) if self.is_damaged(line, true) => return rows.unreadable(line, cause),
-            Err(_) => rows.keep(Kind::Log, "output", line),
+            Err(_) => keep_output(line, rows),
         }
         Ok(())
     }
@@ -193,6 +199,9 @@ impl Parser for Monitoring {
         }
         if let Some(at) = self.waiting.left_over() {
             return rows.damaged(at, "the dump is cut short: no O2A line follows this D line");
+        }
+        if self.ranks.is_empty() {
+            rows.warn(ledger::NO_COMMUNICATOR, last);
         }
         // Lines picked out with grep have no headings, and need not add up.
         let mut ranks = self.ranks.iter_mut().filter(|_| begun > 0);
