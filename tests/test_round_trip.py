@@ -118,6 +118,22 @@ def test_calls_get_the_events_that_they_lack(tracecvt, seed, sql):
     assert query(tracecvt.convert(prv, to="back.parquet"), CALLS) == query(table, CALLS)
 
 
+def test_phases_whose_labels_suggest_nesting_get_no_exits(tracecvt):
+    events = "".join(f"2:0:1:1:1:{time}:7001:{time % 3 + 1}\n" for time in range(99))
+    tracecvt.write("in.pcf", traces.PCF)
+    prv = tracecvt.write("in.prv", f"#Paraver (d):99_ns:0:1:1(1:0)\n{events}2:0:1:1:1:99:7001:0\n")
+    part = rewrite(tracecvt.convert(prv), "SELECT * FROM t ORDER BY name")
+    assert events_of(tracecvt.convert(part, to="part.prv")) == events_of(prv)
+
+
+def test_a_communicator_stands_once_in_a_table_without_offsets(tracecvt):
+    source = traces.generate(1).write(tracecvt.folder)
+    part = rewrite(tracecvt.convert(source), "SELECT * EXCLUDE (source_offset) FROM t")
+    prv = tracecvt.convert(part, to="part.prv")
+    assert lines_of(prv)[0].endswith(",4")
+    assert sorted(lines_of(prv)[1:5]) == sorted(lines_of(source)[1:5])
+
+
 def test_a_table_from_scratch(tracecvt):
     rows = [("call", 10, 5, 2, "inner"), ("call", 0, 30, 2, "outer"), ("state", 0, 9, 0, "Busy")]
     columns = dict(zip(["kind", "time_ns", "duration_ns", "rank", "name"], zip(*rows)))

@@ -1,6 +1,6 @@
 //! Takes a batch apart for sorting, and notes what the header and the `.pcf` must say of it.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use tracecvt_model::{Batch, CallStyle, Column, FactRow, Kind, Place, Result, Trace, Warnings};
 
 use super::{
@@ -13,6 +13,26 @@ use super::{
 pub(super) const SKIPPED_BY_PARAVER: &str =
     "records that Paraver will skip, as a time, state, type or place is negative";
 
+/// What the rows show of one event type.
+#[derive(Default)]
+pub(super) struct TypeUse {
+    pub(super) has_events: bool,
+    pub(super) has_exits: bool,
+    pub(super) has_calls: bool,
+    pub(super) has_inner_calls: bool,
+    pub(super) has_incomplete_calls: bool,
+}
+
+impl TypeUse {
+    fn merge(&mut self, other: &TypeUse) {
+        self.has_events |= other.has_events;
+        self.has_exits |= other.has_exits;
+        self.has_calls |= other.has_calls;
+        self.has_inner_calls |= other.has_inner_calls;
+        self.has_incomplete_calls |= other.has_incomplete_calls;
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Census {
     pub(super) places: Places,
@@ -23,8 +43,7 @@ pub(super) struct Census {
     pub(super) last_time: i64,
     /// Whether some time is no multiple of the trace's unit.
     pub(super) needs_ns: bool,
-    pub(super) event_types: HashSet<i64>,
-    pub(super) call_types: HashSet<i64>,
+    pub(super) types: HashMap<i64, TypeUse>,
     pub(super) warnings: Warnings,
 }
 
@@ -49,7 +68,13 @@ impl Census {
         }
         let forms_calls = |&event_type: &i64| trace.call_rule(event_type).style != CallStyle::None;
         let forms_calls: Vec<bool> = events.types().iter().map(forms_calls).collect();
-        self.event_types.extend(events.types());
+        let mut has_exit = vec![false; forms_calls.len()];
+        events.pairs().iter().for_each(|pair| has_exit[pair.type_index()] |= pair.bits() == 0);
+        for (&event_type, has_exit) in events.types().iter().zip(has_exit) {
+            let known = self.types.entry(event_type).or_default();
+            known.has_events = true;
+            known.has_exits |= has_exit;
+        }
         for (line, pairs) in events.iter() {
             let least_type = pairs.iter().map(|&pair| events.type_of(pair)).min().unwrap_or(0);
             self.note(trace, &[line.place], &[line.time], least_type);
@@ -67,7 +92,10 @@ impl Census {
                 &[call.time, call.time + call.duration.unwrap_or(0)],
                 call.event_type,
             );
-            self.call_types.insert(call.event_type);
+            let known = self.types.entry(call.event_type).or_default();
+            known.has_calls = true;
+            known.has_inner_calls |= call.depth > 0;
+            known.has_incomplete_calls |= call.duration.is_none();
             records.extend(Record::of_call(call)?);
         }
         for message in &batch.messages {
@@ -150,8 +178,9 @@ impl Census {
         self.has_records |= later.has_records;
         self.last_time = self.last_time.max(later.last_time);
         self.needs_ns |= later.needs_ns;
-        self.event_types.extend(later.event_types);
-        self.call_types.extend(later.call_types);
+        for (event_type, found) in later.types {
+            self.types.entry(event_type).or_default().merge(&found);
+        }
         self.warnings.merge(later.warnings);
     }
 }

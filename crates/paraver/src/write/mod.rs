@@ -12,6 +12,7 @@ mod in_order;
 mod layout;
 mod lines;
 mod lone_pcf;
+mod overlaps;
 mod pcf;
 mod raw;
 mod reconcile;

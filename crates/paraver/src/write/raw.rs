@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
 use tracecvt_model::{Error, Fact, Facts, Kind, Result, Warnings, excerpt, printable};
 
 /// What a line means to Paraver.
@@ -19,7 +20,7 @@ pub(super) struct RawLine {
     pub(super) offset: i64,
     pub(super) role: Role,
     pub(super) text: Vec<u8>,
-    /// Whether it is the source's own text, which wins over a line rebuilt for the same offset.
+    /// Whether it is the source's own text, which wins over a line rebuilt from a row.
     is_original: bool,
 }
 
@@ -42,12 +43,22 @@ impl RawLine {
         Ok(lines)
     }
 
-    /// Sorts lines by offset, and leaves one for each.
+    /// Sorts lines by offset, and drops each rebuilt communicator whose own text is there too.
     pub(super) fn put_in_order(lines: &mut Vec<Self>) {
-        lines.sort_by_key(|line| (line.offset, !line.is_original));
-        lines.dedup_by(|next, kept| {
-            next.offset == kept.offset && kept.offset >= 0 && kept.is_original && !next.is_original
-        });
+        let originals =
+            lines.iter().filter(|line| line.is_original && line.role == Role::Communicator);
+        let originals: HashSet<_> = originals.map(Self::identity).collect();
+        lines.retain(|line| line.is_original || !originals.contains(&line.identity()));
+        lines.sort_by_key(|line| line.offset);
+    }
+
+    /// A communicator's offset, or its application and id where a table has lost the offsets.
+    fn identity(&self) -> (i64, Vec<u8>) {
+        let app_and_id = self.text.split_inclusive(|&byte| byte == b':').skip(1).take(2);
+        (
+            self.offset,
+            if self.offset < 0 { app_and_id.flatten().copied().collect() } else { Vec::new() },
+        )
     }
 
     /// Whether the line belongs in a trace that is no copy of its source. Counts it if it is missed.

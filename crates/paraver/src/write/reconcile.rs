@@ -5,13 +5,17 @@
 
 use std::{cmp::Reverse, collections::VecDeque};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracecvt_model::{CallStyle, Kind, Place, Selection, Trace};
 
 use super::{
+    census::TypeUse,
     edges::{StackKey, Window},
+    overlaps::Added,
     record::{Body, Record, Value},
 };
+
+const ANY_DEPTH: i32 = i32::MIN;
 
 /// What becomes of enters and exits that belong to no call.
 #[derive(Clone, Copy)]
@@ -28,6 +32,23 @@ impl Policy {
             only_calls: has_calls && selection.min_duration.is_some_and(|least| least > 0),
             window: if has_calls { Window::of(selection) } else { Window::default() },
         }
+    }
+
+    /// The types whose enter also ends the call before it. An exit too many does no harm, so a
+    /// type that is only guessed to nest is among them only if its events stay as they came.
+    pub(super) fn replacing_types(
+        self,
+        trace: &Trace,
+        types: &HashMap<i64, TypeUse>,
+    ) -> HashSet<i64> {
+        let replaces = |&(&event_type, found): &(&i64, &TypeUse)| {
+            let rule = trace.call_rule(event_type);
+            // An unfiltered run of calls ends in one of these ways.
+            let has_last_call = found.has_exits || found.has_incomplete_calls;
+            let may_replace = rule.guessed && has_last_call && !self.only_calls;
+            !found.has_inner_calls && (rule.style == CallStyle::Replace || may_replace)
+        };
+        types.iter().filter(replaces).map(|(&event_type, _)| event_type).collect()
     }
 
     fn drops_lone_exits_at(self, time: i64) -> bool {
@@ -59,36 +80,9 @@ struct Event {
     call: Option<Edge>,
 }
 
-/// A call whose enter was added.
-pub(super) struct Added {
-    stack: StackKey,
-    begin: i64,
-    end: i64,
-}
-
-/// Finds added calls that end after the call around them, which enters and exits cannot express.
-#[derive(Default)]
-pub(super) struct Overlaps {
-    open_until: HashMap<StackKey, Vec<i64>>,
-}
-
-impl Overlaps {
-    /// How many of `calls` overlap. They must come in order of time.
-    pub(super) fn count(&mut self, calls: &[Added]) -> u64 {
-        let overlaps = |call: &&Added| {
-            let open = self.open_until.entry(call.stack).or_default();
-            while open.pop_if(|end| *end <= call.begin).is_some() {}
-            let overlaps = open.last().is_some_and(|&outer_end| outer_end < call.end);
-            open.push(call.end);
-            overlaps
-        };
-        calls.iter().filter(overlaps).count() as u64
-    }
-}
-
 pub(super) struct Reconciler<'a> {
-    trace: &'a Trace,
     policy: Policy,
+    replacing: &'a HashSet<i64>,
     pub(super) added: Vec<Added>,
     /// The records to write before the one at an index, and the indices of those to leave out.
     inserted: Vec<(usize, Record)>,
@@ -105,10 +99,10 @@ pub(super) struct Reconciler<'a> {
 }
 
 impl<'a> Reconciler<'a> {
-    pub(super) fn new(trace: &'a Trace, policy: Policy) -> Self {
+    pub(super) fn new(policy: Policy, replacing: &'a HashSet<i64>) -> Self {
         Reconciler {
-            trace,
             policy,
+            replacing,
             added: Vec::new(),
             inserted: Vec::new(),
             dropped: Vec::new(),
@@ -230,13 +224,13 @@ impl<'a> Reconciler<'a> {
                 Some(call) => self.keep_enter(call, index),
                 None if value == Value::EXIT => self.judge_exit(index),
                 None if self.policy.only_calls => self.dropped.push(index),
-                None => self.end_by_replacing(i32::MIN),
+                None => self.end_by_replacing(),
             }
         }
         while let Some(call) = self.lacking.pop_front() {
             self.add_enter(call, last + 1);
         }
-        self.add_exits(i32::MIN, last + 1);
+        self.add_exits(ANY_DEPTH, last + 1);
     }
 
     fn keep_enter(&mut self, call: Edge, index: usize) {
@@ -246,12 +240,11 @@ impl<'a> Reconciler<'a> {
             self.lacking.pop_front();
             self.add_enter(outer, index);
         }
+        self.end_by_replacing();
         if call.end == self.time {
-            self.end_by_replacing(call.depth);
             self.ending.push(call);
         } else {
-            self.end_by_replacing(i32::MIN);
-            self.add_exits(i32::MIN, index);
+            self.add_exits(ANY_DEPTH, index);
         }
     }
 
@@ -267,12 +260,9 @@ impl<'a> Reconciler<'a> {
     }
 
     /// Lets an enter stand for the exit of the call before it, if the type allows that.
-    fn end_by_replacing(&mut self, depth: i32) {
-        if self.ending.last().is_some_and(|call| call.depth >= depth) {
-            let rule = self.trace.call_rule(self.stack.1);
-            if rule.style != CallStyle::Nest || rule.guessed && !self.policy.only_calls {
-                self.ending.pop();
-            }
+    fn end_by_replacing(&mut self) {
+        if self.replacing.contains(&self.stack.1) {
+            self.ending.pop();
         }
     }
 
@@ -281,7 +271,7 @@ impl<'a> Reconciler<'a> {
             self.add_exits(call.depth, before);
             self.ending.push(call);
         } else {
-            self.add_exits(i32::MIN, before);
+            self.add_exits(ANY_DEPTH, before);
             self.added.push(Added { stack: self.stack, begin: self.time, end: call.end });
         }
         self.insert(before, call.place, call.value);

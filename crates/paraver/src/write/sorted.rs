@@ -7,6 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use foldhash::HashSet;
 use indexmap::IndexSet;
 use tracecvt_flow::{Run, Slice, Sorter, Spill, Target, lock, run_in_order, unshare};
 use tracecvt_model::{
@@ -14,15 +15,17 @@ use tracecvt_model::{
 };
 
 use super::{
-    census::Census,
+    census::{Census, TypeUse},
     files::Files,
     header::{Header, warn_of_thread_count},
     in_order::{duration_after, joined},
     layout::Layout,
     lines::Lines,
-    no_timeline, pcf,
+    no_timeline,
+    overlaps::Overlaps,
+    pcf,
     raw::RawLine,
-    reconcile::{Overlaps, Policy, Reconciler},
+    reconcile::{Policy, Reconciler},
     record::Record,
     row_events::{Row, RowEvents, Tally},
     row_types::RowTypes,
@@ -146,7 +149,9 @@ impl Writer for Sorted {
         let (topology, communicators) = (&layout.topology, census.communicators.len());
         let header = Header { date: &trace.date, duration_ns, unit_ns, topology, communicators };
         files.write_text([header.line(), joined(&census.communicators)].concat())?;
-        let body = Body { trace, layout: &layout, policy: Policy::of(&self.selection), unit_ns };
+        let policy = Policy::of(&self.selection);
+        let replacing = policy.replacing_types(trace, &census.types);
+        let body = Body { layout: &layout, policy, replacing, unit_ns };
         body.write(self.records.into_slices(runs)?, &mut files, &mut warnings)?;
 
         let adds_labels = !census.catalogue.is_empty() || !census.tracks.is_empty();
@@ -196,10 +201,13 @@ fn spill_as_events(
     Ok(runs)
 }
 
-/// Calls that came without events give no label for their exits, and `End` tells that they nest.
+/// Calls that came without exits give no label for them, and `End` tells that they nest.
 fn with_exits_labelled<'a>(labels: &'a Labels, census: &Census) -> Cow<'a, Labels> {
     let mut labels = Cow::Borrowed(labels);
-    for &event_type in census.call_types.difference(&census.event_types) {
+    let needs_label = |found: &TypeUse| {
+        found.has_calls && !found.has_exits && (!found.has_events || found.has_inner_calls)
+    };
+    for (&event_type, _) in census.types.iter().filter(|(_, found)| needs_label(found)) {
         let known = labels.to_mut().types.entry(event_type).or_default();
         Arc::make_mut(&mut known.values).entry(0).or_insert_with(|| "End".to_owned());
     }
@@ -208,9 +216,9 @@ fn with_exits_labelled<'a>(labels: &'a Labels, census: &Census) -> Cow<'a, Label
 
 /// How the sorted records are written.
 struct Body<'a> {
-    trace: &'a Trace,
     layout: &'a Layout,
     policy: Policy,
+    replacing: HashSet<i64>,
     unit_ns: i64,
 }
 
@@ -228,7 +236,8 @@ impl Body<'_> {
             |_: &mut (), slice, _| {
                 let mut records = slice.load()?;
                 let mut lines = Lines::new(self.unit_ns, 24 * records.len());
-                let (mut reconciler, mut cpus_lost) = (Reconciler::new(self.trace, self.policy), 0);
+                let (mut reconciler, mut cpus_lost) =
+                    (Reconciler::new(self.policy, &self.replacing), 0);
                 let mut settled = |place| {
                     let settled = self.layout.settle(place);
                     cpus_lost += u64::from(settled != place);
