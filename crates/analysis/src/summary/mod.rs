@@ -32,6 +32,8 @@ use crate::report::{self, Oddity, facts_of_no_trace, oddities, trace_index};
 pub struct Summary {
     /// The POP metrics of the only trace; null if there is none, or more than one.
     efficiency: Option<Efficiency>,
+    /// Whether options select rows. All figures and findings are then about those alone.
+    selected: bool,
     /// The traces, in input order.
     traces: Vec<TraceSummary>,
     /// The job logs, by name.
@@ -79,7 +81,8 @@ impl SummaryCollector {
             _ => None,
         };
         let (logs, pvars) = (self.logs.finish(), self.pvars.finish()?);
-        Ok(Summary { efficiency, traces, logs, pvars, oddities: oddities(warnings) })
+        let selected = !self.selection.is_everything();
+        Ok(Summary { efficiency, selected, traces, logs, pvars, oddities: oddities(warnings) })
     }
 }
 
@@ -89,7 +92,7 @@ impl Writer for SummaryCollector {
     }
 
     fn encode(&self, batch: &Batch, _: Turn) -> Result<Append<'_>> {
-        // A pvar dump may have `log` rows too, but only logs have this column.
+        // Only logs have this column.
         if self.contents.columns.contains(Column::Pid) {
             self.logs.add(facts_of_no_trace(&self.contents, batch));
         }

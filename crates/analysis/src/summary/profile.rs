@@ -74,7 +74,7 @@ impl Profile {
     pub(super) fn add(&self, index: usize, trace: &Trace, calls: &[Call]) -> Result<()> {
         let mut name_of_value: HashMap<(i64, i128), usize> = HashMap::default();
         let mut names: IndexMap<_, Inner> = IndexMap::new();
-        let mut sums: HashMap<(usize, Rank), Sum> = HashMap::default();
+        let mut name_of_call = Vec::with_capacity(calls.len());
         for call in calls {
             let name = *name_of_value.entry((call.event_type, call.value)).or_insert_with(|| {
                 let name = trace.labels.call_name(call.event_type, call.value);
@@ -87,8 +87,7 @@ impl Profile {
             inner.incomplete += u64::from(call.duration.is_none());
             inner.self_ns += i128::from(call.self_ns.unwrap_or(0));
             inner.self_unknown |= call.duration.is_some() && call.self_ns.is_none();
-            *sums.entry((name, (call.place.app, call.place.rank))).or_default() +=
-                Sum::of_one(call.duration.unwrap_or(0));
+            name_of_call.push(name);
         }
         let mut all_names = lock(&self.names);
         let groups = Vec::from_iter(names.into_iter().map(|((event_type, name), inner)| {
@@ -101,8 +100,11 @@ impl Profile {
             group
         }));
         drop(all_names);
-        let key = |name: usize, rank| Key { group: groups[name], rank, ..Key::default() };
-        self.by_rank.add(sums.into_iter().map(|((name, rank), sum)| (key(name, rank), sum)))
+        self.by_rank.add(calls.iter().zip(name_of_call).map(|(call, name)| {
+            let rank = (call.place.app, call.place.rank);
+            let key = Key { group: groups[name], rank, ..Key::default() };
+            (key, Sum::of_one(call.duration.unwrap_or(0)))
+        }))
     }
 
     /// For each trace, the calls that took the most time.
@@ -124,7 +126,7 @@ impl Profile {
             (index, total)
         };
         let mut totals = Vec::from_iter(unshare(self.names).into_iter().map(blank));
-        self.by_rank.for_each(|key, sum| totals[key.group].1.add_rank(key.rank, sum))?;
+        self.by_rank.for_each(&mut |key, sum| totals[key.group].1.add_rank(key.rank, sum))?;
         totals.sort_by_cached_key(|(_, total)| {
             (Reverse(total.total_ns), total.event_type, total.name.clone())
         });
@@ -141,10 +143,11 @@ impl Profile {
 impl CallTotal {
     fn add_rank(&mut self, (app, rank): Rank, sum: Sum) {
         let time = RankTime { app, rank, total_ns: sum.amount };
-        if self.ranks == 0 || time.total_ns < self.min.total_ns {
+        let order = |of: RankTime, sign: i128| (sign * of.total_ns, of.app, of.rank);
+        if self.ranks == 0 || order(time, 1) < order(self.min, 1) {
             self.min = time;
         }
-        if self.ranks == 0 || time.total_ns > self.max.total_ns {
+        if self.ranks == 0 || order(time, -1) < order(self.max, -1) {
             self.max = time;
         }
         self.ranks += 1;

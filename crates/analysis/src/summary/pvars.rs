@@ -11,10 +11,11 @@ use tracecvt_flow::{lock, unshare};
 use tracecvt_model::{Fact, FactRow, Kind, Result};
 
 use super::{
-    totals::{Key, Sum},
-    traffic::{Pairs, Traffic},
+    totals::{Key, Sum, Totals},
+    traffic::Traffic,
 };
 
+pub(super) const PVAR_KINDS: [Kind; 3] = [Kind::Definition, Kind::Sample, Kind::Traffic];
 const VALUES_LISTED: usize = 20;
 const NO_CATEGORY: &str = "unknown";
 
@@ -78,7 +79,7 @@ pub(super) struct Pvars {
     classes: Mutex<BTreeMap<String, Class>>,
     /// The traffic that names no pair of ranks. A category's place is its group in `pairs`.
     categories: Mutex<IndexMap<String, Sum>>,
-    pairs: Pairs,
+    pairs: Totals,
 }
 
 #[derive(Default)]
@@ -98,15 +99,14 @@ impl Pvars {
         Pvars {
             classes: Mutex::default(),
             categories: Mutex::default(),
-            pairs: Pairs::new(temp_dir),
+            pairs: Totals::new(temp_dir),
         }
     }
 
     pub(super) fn add<'a>(&self, rows: impl Iterator<Item = FactRow<'a>>) -> Result<()> {
         let mut classes: HashMap<&str, Class> = HashMap::default();
         let mut categories: HashMap<&str, Category> = HashMap::default();
-        let wanted = [Kind::Definition, Kind::Sample, Kind::Traffic];
-        for fact in rows.filter(|row| wanted.contains(&row.kind())).map(FactRow::fact) {
+        for fact in rows.filter(|row| PVAR_KINDS.contains(&row.kind())).map(FactRow::fact) {
             let category = fact.category.unwrap_or(NO_CATEGORY);
             match fact.kind {
                 Kind::Traffic => categories.entry(category).or_default().add(&fact),
@@ -137,7 +137,7 @@ impl Pvars {
         if classes.is_empty() && categories.is_empty() {
             return Ok(None);
         }
-        let paired = self.pairs.finish(categories.len())?;
+        let paired = Traffic::by_group(self.pairs, categories.len())?;
         let traffic = categories.into_iter().zip(paired).map(|((name, unpaired), mut traffic)| {
             traffic.messages += unpaired.count;
             traffic.bytes += unpaired.amount;

@@ -1,12 +1,24 @@
-//! Exact sums by key in bounded memory. A table that grows too large spills.
+//! Exact sums by key in bounded memory, however many keys there are.
+//!
+//! Each batch's sums are put aside in buckets, by hash. At the end, a bucket at a time is summed.
 
-use std::{mem, ops::AddAssign, path::Path, sync::Mutex};
+use std::{
+    hash::BuildHasher,
+    mem,
+    ops::AddAssign,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
-use foldhash::HashMap;
-use tracecvt_flow::{Run, Slice, Sorter, Spill, lock, put_int, run_in_order, take_int, unshare};
+use foldhash::{HashMap, quality::RandomState};
+use tracecvt_flow::{Extent, Spool, lock, put_int, run_in_order, take_int, unshare};
 use tracecvt_model::Result;
 
-const MAX_ENTRIES_IN_MEMORY: usize = 100_000;
+const BUCKETS: usize = 256;
+const BLOCK_BYTES: usize = 16 << 10;
+const MAX_CACHE_SLOTS: usize = 4 << 10;
+/// A bucket with more keys is split again.
+const MAX_KEYS_IN_MEMORY: usize = if cfg!(test) { 100 } else { 100_000 };
 
 /// An application, and a rank in it.
 pub(super) type Rank = (i32, i32);
@@ -42,92 +54,130 @@ impl AddAssign for Sum {
 
 /// Sums that any thread may add to.
 pub(super) struct Totals {
-    table: Mutex<HashMap<Key, Sum>>,
-    sorter: Sorter<Entry>,
-    runs: Mutex<Vec<Run<Entry>>>,
+    temp_dir: PathBuf,
+    spool: Spool,
+    hasher: RandomState,
+    buckets: Mutex<Vec<Bucket>>,
+}
+
+#[derive(Clone, Default)]
+struct Bucket {
+    stored: Vec<Extent>,
+    tail: Vec<u8>,
 }
 
 impl Totals {
     pub(super) fn new(temp_dir: &Path) -> Self {
-        Totals { table: Mutex::default(), sorter: Sorter::new(temp_dir), runs: Mutex::default() }
-    }
-
-    /// Adds a batch's own sums.
-    pub(super) fn add(&self, sums: impl IntoIterator<Item = (Key, Sum)>) -> Result<()> {
-        let mut table = lock(&self.table);
-        sums.into_iter().for_each(|(key, sum)| *table.entry(key).or_default() += sum);
-        if table.len() < MAX_ENTRIES_IN_MEMORY {
-            return Ok(());
+        Totals {
+            temp_dir: temp_dir.to_owned(),
+            spool: Spool::new(temp_dir),
+            hasher: RandomState::default(),
+            buckets: Mutex::new(vec![Bucket::default(); BUCKETS]),
         }
-        let entries = Vec::from_iter(table.drain().map(|(key, sum)| Entry(key, sum)));
-        drop(table);
-        self.spill(entries)
     }
 
-    fn spill(&self, mut entries: Vec<Entry>) -> Result<()> {
-        entries.sort_unstable_by_key(Entry::key);
-        let run = self.sorter.spill(&mut entries)?;
-        lock(&self.runs).push(run);
+    /// Adds about a batch of sums, whose keys may repeat.
+    pub(super) fn add(&self, sums: impl ExactSizeIterator<Item = (Key, Sum)>) -> Result<()> {
+        let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+        let mut put_aside = |(hash, key, sum): (usize, Key, Sum)| {
+            write_entry(&mut bytes, key, sum);
+            ends.push((hash % BUCKETS, bytes.len()));
+        };
+        // The cache sums up the keys that repeat, and costs little where none does.
+        let mut cache = vec![None; sums.len().next_power_of_two().min(MAX_CACHE_SLOTS)];
+        let mask = cache.len() - 1;
+        for (key, sum) in sums {
+            let hash = self.hasher.hash_one(key) as usize;
+            match &mut cache[hash & mask] {
+                Some((_, cached, total)) if *cached == key => *total += sum,
+                slot => slot.replace((hash, key, sum)).into_iter().for_each(&mut put_aside),
+            }
+        }
+        cache.into_iter().flatten().for_each(put_aside);
+
+        let (mut buckets, mut start) = (lock(&self.buckets), 0);
+        for (bucket, end) in ends {
+            let bucket = &mut buckets[bucket];
+            if bucket.tail.len() + end - start > BLOCK_BYTES {
+                bucket.stored.push(self.spool.write(&bucket.tail)?);
+                bucket.tail.clear();
+            }
+            bucket.tail.extend_from_slice(&bytes[mem::replace(&mut start, end)..end]);
+        }
         Ok(())
     }
 
-    /// Visits each key once, in order, with its whole sum.
-    pub(super) fn for_each(self, mut visit: impl FnMut(Key, Sum) + Send) -> Result<()> {
-        let rest = mem::take(&mut *lock(&self.table));
-        self.spill(rest.into_iter().map(|(key, sum)| Entry(key, sum)).collect())?;
-        for_each_slice(self.sorter.into_slices(unshare(self.runs))?, |entries| {
-            for same_key in entries.chunk_by(|one, next| one.0 == next.0) {
-                let mut sum = Sum::default();
-                same_key.iter().for_each(|entry| sum += entry.1);
-                visit(same_key[0].0, sum);
+    /// Visits each key once with its whole sum, in an order that differs from run to run.
+    pub(super) fn for_each(self, visit: &mut (impl FnMut(Key, Sum) + Send)) -> Result<()> {
+        let buckets = unshare(self.buckets);
+        let mut jobs = buckets.iter().filter(|bucket| !bucket.tail.is_empty());
+        let mut crowded = Vec::new();
+        run_in_order(
+            || Ok(jobs.next()),
+            |table, bucket, _| Ok((bucket, bucket.summed(&self.spool, table)?)),
+            |(bucket, sums)| {
+                match sums {
+                    Some(sums) => sums.into_iter().for_each(|(key, sum)| visit(key, sum)),
+                    None => crowded.push(bucket),
+                }
+                Ok(())
+            },
+        )?;
+        for bucket in crowded {
+            let finer = Totals::new(&self.temp_dir);
+            for block in bucket.blocks(&self.spool) {
+                finer.add(block?.into_iter())?;
             }
-        })
-    }
-}
-
-/// Loads slices in parallel, and visits them in order.
-pub(super) fn for_each_slice<T: Spill>(
-    slices: Vec<Slice<T>>,
-    mut visit: impl FnMut(&[T]) + Send,
-) -> Result<()> {
-    let mut slices = slices.into_iter();
-    run_in_order(
-        || Ok(slices.next()),
-        |_: &mut (), slice, _| slice.load(),
-        |records| {
-            visit(&records);
-            Ok(())
-        },
-    )
-}
-
-#[derive(Default)]
-struct Entry(Key, Sum);
-
-impl Spill for Entry {
-    type Key = Key;
-
-    fn key(&self) -> Key {
-        self.0
-    }
-
-    fn write(&self, _: &Self, out: &mut Vec<u8>) {
-        let Entry(Key { group, rank, peer }, sum) = *self;
-        put_int(out, group as i64);
-        [rank.0, rank.1, peer.0, peer.1].into_iter().for_each(|part| put_int(out, part.into()));
-        for wide in [sum.count, sum.amount] {
-            put_int(out, (wide >> 64) as i64);
-            put_int(out, wide as i64);
+            finer.for_each(visit)?;
         }
+        Ok(())
+    }
+}
+
+type Sums = Vec<(Key, Sum)>;
+
+impl Bucket {
+    fn blocks(&self, spool: &Spool) -> impl Iterator<Item = Result<Sums>> {
+        let mut bytes = Vec::new();
+        let stored = self.stored.iter().map(move |&extent| {
+            spool.read(extent, &mut bytes)?;
+            Ok(read_entries(&bytes))
+        });
+        stored.chain([Ok(read_entries(&self.tail))])
     }
 
-    fn read(_: &Self, input: &mut &[u8]) -> Self {
-        let group = take_int(input) as usize;
-        let [rank, peer] = [(); 2].map(|()| (take_int(input) as i32, take_int(input) as i32));
-        let [count, amount] = [(); 2]
-            .map(|()| i128::from(take_int(input)) << 64 | i128::from(take_int(input) as u64));
-        Entry(Key { group, rank, peer }, Sum { count, amount })
+    /// The sum of each key, or none if there are too many.
+    fn summed(&self, spool: &Spool, table: &mut HashMap<Key, Sum>) -> Result<Option<Sums>> {
+        table.clear();
+        for block in self.blocks(spool) {
+            block?.into_iter().for_each(|(key, sum)| *table.entry(key).or_default() += sum);
+            if table.len() > MAX_KEYS_IN_MEMORY {
+                return Ok(None);
+            }
+        }
+        Ok(Some(table.drain().collect()))
     }
+}
+
+fn write_entry(out: &mut Vec<u8>, Key { group, rank, peer }: Key, sum: Sum) {
+    put_int(out, group as i64);
+    [rank.0, rank.1, peer.0, peer.1].into_iter().for_each(|part| put_int(out, part.into()));
+    for wide in [sum.count, sum.amount] {
+        put_int(out, (wide >> 64) as i64);
+        put_int(out, wide as i64);
+    }
+}
+
+fn read_entries(mut input: &[u8]) -> Sums {
+    let mut entries = Vec::with_capacity(input.len() / 9);
+    while !input.is_empty() {
+        let mut next = || take_int(&mut input);
+        let group = next() as usize;
+        let (rank, peer) = ((next() as i32, next() as i32), (next() as i32, next() as i32));
+        let mut wide = || i128::from(next()) << 64 | i128::from(next() as u64);
+        entries.push((Key { group, rank, peer }, Sum { count: wide(), amount: wide() }));
+    }
+    entries
 }
 
 #[cfg(test)]
@@ -137,20 +187,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn sums_stay_exact_across_spills() {
+    fn sums_stay_exact_in_buckets_that_spill_and_split() {
         let mut rng = fastrand::Rng::with_seed(3);
         let (totals, mut expected) = (Totals::new(&std::env::temp_dir()), BTreeMap::new());
         for _ in 0..30 {
             let sums = Vec::from_iter((0..10_000).map(|_| {
-                let (rank, peer) = ((0, rng.i32(-1..400)), (rng.i32(0..2), rng.i32(0..200)));
+                let (rank, peer) = ((0, rng.i32(-1..80)), (rng.i32(0..2), rng.i32(0..80)));
                 (Key { group: rng.usize(..2), rank, peer }, Sum::of_one(rng.i64(..)))
             }));
             sums.iter().for_each(|&(key, sum)| *expected.entry(key).or_default() += sum);
-            totals.add(sums).unwrap();
+            totals.add(sums.into_iter()).unwrap();
         }
-        assert!(lock(&totals.runs).len() >= 2);
-        let mut found: Vec<(Key, Sum)> = Vec::new();
-        totals.for_each(|key, sum| found.push((key, sum))).unwrap();
+        assert!(lock(&totals.buckets).iter().any(|bucket| !bucket.stored.is_empty()));
+        assert!(expected.len() > BUCKETS * MAX_KEYS_IN_MEMORY);
+        let mut found = Vec::new();
+        totals.for_each(&mut |key, sum| found.push((key, sum))).unwrap();
+        found.sort_by_key(|(key, _)| *key);
         assert!(found == Vec::from_iter(expected));
     }
 }

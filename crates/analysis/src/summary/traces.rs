@@ -9,8 +9,8 @@ use tracecvt_model::{Append, Batch, Contents, Message, Result, Selection, Trace}
 use super::{
     efficiency::{Efficiency, Scope},
     profile::{CallTotal, Profile},
-    totals::{Key, Sum},
-    traffic::{Pairs, Traffic},
+    totals::{Key, Sum, Totals},
+    traffic::Traffic,
     useful::UsefulWork,
 };
 
@@ -76,7 +76,7 @@ impl Scaling {
 pub(super) struct Traces {
     useful: UsefulWork,
     profile: Profile,
-    pairs: Pairs,
+    pairs: Totals,
 }
 
 impl Traces {
@@ -84,7 +84,7 @@ impl Traces {
         Traces {
             useful: UsefulWork::new(contents, temp_dir),
             profile: Profile::new(temp_dir),
-            pairs: Pairs::new(temp_dir),
+            pairs: Totals::new(temp_dir),
         }
     }
 
@@ -107,7 +107,7 @@ impl Traces {
         selection: &Selection,
     ) -> Result<Vec<TraceSummary>> {
         let calls = self.profile.finish(contents)?;
-        let traffic = self.pairs.finish(contents.traces.len())?;
+        let traffic = Traffic::by_group(self.pairs, contents.traces.len())?;
         let useful = self.useful.finish(contents)?;
         let mut summaries = Vec::new();
         for (((trace, useful), calls), traffic) in

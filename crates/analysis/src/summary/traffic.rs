@@ -1,8 +1,7 @@
 //! Totals of messages, and the pairs of ranks that carry the most.
 
-use std::path::Path;
+use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracecvt_model::Result;
@@ -41,40 +40,31 @@ pub(super) struct PairTotal {
     pub(super) bytes: i128,
 }
 
-/// Gathers messages by pair of ranks, in groups that are never added to each other.
-pub(super) struct Pairs(Totals);
-
-impl Pairs {
-    pub(super) fn new(temp_dir: &Path) -> Self {
-        Pairs(Totals::new(temp_dir))
-    }
-
-    pub(super) fn add(&self, messages: impl IntoIterator<Item = (Key, Sum)>) -> Result<()> {
-        let mut sums: HashMap<Key, Sum> = HashMap::default();
-        messages.into_iter().for_each(|(key, sum)| *sums.entry(key).or_default() += sum);
-        self.0.add(sums)
-    }
-
-    /// The traffic of each group.
-    pub(super) fn finish(self, groups: usize) -> Result<Vec<Traffic>> {
-        let mut traffic = vec![Traffic::default(); groups];
-        self.0.for_each(|key, sum| traffic[key.group].add_pair(key, sum))?;
-        Ok(traffic)
+impl PairTotal {
+    /// Less for a heavier pair, and among equals for lower ranks.
+    fn order(&self) -> impl Ord + use<> {
+        (Reverse((self.bytes, self.messages)), self.app, self.rank, self.peer_app, self.peer_rank)
     }
 }
 
 impl Traffic {
+    /// The traffic of each group of `pairs`, which hold counts of messages and their bytes.
+    pub(super) fn by_group(pairs: Totals, groups: usize) -> Result<Vec<Traffic>> {
+        let mut traffic = vec![Traffic::default(); groups];
+        pairs.for_each(&mut |key, sum| traffic[key.group].add_pair(key, sum))?;
+        Ok(traffic)
+    }
+
     fn add_pair(&mut self, key: Key, Sum { count: messages, amount: bytes }: Sum) {
         self.messages += messages;
         self.bytes += bytes;
         self.pairs += 1;
+        let ((app, rank), (peer_app, peer_rank)) = (key.rank, key.peer);
+        let pair = PairTotal { app, rank, peer_app, peer_rank, messages, bytes };
         let heaviest = &mut self.heaviest_pairs;
-        let place =
-            heaviest.partition_point(|pair| (pair.bytes, pair.messages) >= (bytes, messages));
-        if place < PAIRS_LISTED {
-            let ((app, rank), (peer_app, peer_rank)) = (key.rank, key.peer);
-            heaviest.insert(place, PairTotal { app, rank, peer_app, peer_rank, messages, bytes });
-            heaviest.truncate(PAIRS_LISTED);
+        if heaviest.get(PAIRS_LISTED - 1).is_none_or(|lightest| pair.order() < lightest.order()) {
+            heaviest.truncate(PAIRS_LISTED - 1);
+            heaviest.insert(heaviest.partition_point(|known| known.order() < pair.order()), pair);
         }
     }
 }

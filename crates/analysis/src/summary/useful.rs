@@ -2,13 +2,10 @@
 
 use std::{path::Path, sync::Mutex};
 
-use tracecvt_flow::{Run, Sorter, lock, unshare};
+use tracecvt_flow::{Run, Sorter, lock, run_in_order, unshare};
 use tracecvt_model::{Batch, Contents, Kind, Place, Result, Trace};
 
-use super::{
-    marks::{Mark, RUNNING, What, push_readings, thread_of},
-    totals::for_each_slice,
-};
+use super::marks::{Mark, RUNNING, What, push_readings, thread_of};
 
 /// One trace's useful work, and what speaks against trusting it.
 #[derive(Debug, Default)]
@@ -153,9 +150,15 @@ impl UsefulWork {
         for (useful, trace) in traces.iter_mut().zip(&contents.traces) {
             useful.threads = vec![idle; trace.topology.thread_count()];
         }
-        for_each_slice(self.sorter.into_slices(unshare(self.runs))?, |marks| {
-            marks.iter().for_each(|mark| traces[mark.trace as usize].sweep(mark));
-        })?;
+        let mut slices = self.sorter.into_slices(unshare(self.runs))?.into_iter();
+        run_in_order(
+            || Ok(slices.next()),
+            |_: &mut (), slice, _| slice.load(),
+            |marks| {
+                marks.iter().for_each(|mark| traces[mark.trace as usize].sweep(mark));
+                Ok(())
+            },
+        )?;
         Ok(traces)
     }
 }

@@ -20,7 +20,8 @@ pub(crate) struct Failure {
     pub(crate) last_line: Option<String>,
     /// The further ranks that report a cause of their own, as `--ranks` takes them.
     pub(crate) also_failed: Option<String>,
-    /// The ranks that report only a consequence, such as being killed.
+    /// The ranks that report only a consequence, such as being killed. If `rank` is null, the
+    /// first may be among them.
     pub(crate) followed: Option<String>,
 }
 

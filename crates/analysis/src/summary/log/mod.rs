@@ -16,6 +16,7 @@ pub(super) use self::{
     failure::{Failure, FailureReport},
     placement::Placement,
 };
+use super::pvars::PVAR_KINDS;
 use crate::report::fit;
 
 /// The settings that describe the job, in the order in which they are shown.
@@ -74,6 +75,8 @@ pub(super) struct Logs(Mutex<BTreeMap<Option<String>, Log>>);
 
 #[derive(Default)]
 struct Log {
+    /// Whether the source was read as a pvar dump, and so not searched for failures.
+    is_dump: bool,
     /// For every rank that is named, the offset and the text of its last `log` row.
     last_lines: HashMap<i32, Option<(i64, String)>>,
     job: BTreeMap<&'static str, (i64, String)>,
@@ -86,7 +89,8 @@ impl Logs {
     pub(super) fn add<'a>(&self, rows: impl Iterator<Item = FactRow<'a>>) {
         let of_a_log = |row: &FactRow<'_>| match row.kind() {
             Kind::Setting => job_fact(*row).is_some(),
-            kind => matches!(kind, Kind::Log | Kind::Packet | Kind::Location | Kind::Failure),
+            Kind::Log | Kind::Packet | Kind::Location | Kind::Failure => true,
+            kind => PVAR_KINDS.contains(&kind),
         };
         let rows = Vec::from_iter(rows.filter(of_a_log));
         for rows in rows.chunk_by(|a, b| a.text(Column::Source) == b.text(Column::Source)) {
@@ -97,7 +101,8 @@ impl Logs {
     }
 
     pub(super) fn finish(self) -> Vec<LogSummary> {
-        unshare(self.0).into_iter().map(|(source, log)| log.summary(source)).collect()
+        let logs = unshare(self.0).into_iter().filter(|(_, log)| !log.is_dump);
+        logs.map(|(source, log)| log.summary(source)).collect()
     }
 }
 
@@ -108,6 +113,7 @@ fn job_fact(row: FactRow<'_>) -> Option<&'static str> {
 /// Rows of one source, with the frequent kinds already reduced.
 #[derive(Default)]
 struct Partial<'a> {
+    is_dump: bool,
     last_lines: HashMap<i32, Option<(i64, &'a str)>>,
     packets: HashMap<&'a str, Packets>,
     rare: Vec<FactRow<'a>>,
@@ -127,6 +133,9 @@ impl<'a> Partial<'a> {
                     known.bytes += i128::from(row.int(Column::Bytes).unwrap_or(0));
                     known.incomplete += u64::from(row.incomplete());
                 }
+                kind if PVAR_KINDS.contains(&kind) => {
+                    return Partial { is_dump: true, ..Partial::default() };
+                }
                 _ => partial.rare.push(row),
             }
             if let Some(rank) = row.int(Column::Rank) {
@@ -140,6 +149,7 @@ impl<'a> Partial<'a> {
 
 impl Log {
     fn merge(&mut self, partial: Partial<'_>) {
+        self.is_dump |= partial.is_dump;
         for (rank, line) in partial.last_lines {
             let line = line.map(|(offset, text)| (offset, fit(text.trim(), LAST_LINE_CHARS)));
             let last = self.last_lines.entry(rank).or_default();

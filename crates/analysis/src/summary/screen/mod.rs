@@ -13,6 +13,9 @@ use crate::report::{Table, write_oddities};
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.selected {
+            writeln!(f, "Only the selected rows count.\n")?;
+        }
         match self.traces.as_slice() {
             [] => {}
             [only] => trace::write_trace(f, only)?,
