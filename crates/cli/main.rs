@@ -69,6 +69,10 @@ fn convert(args: &Convert) -> Result<()> {
             return Err(Error::usage("the output is missing").with_hint(hint));
         }
     };
+    if let Some(command) = inputs.first().and_then(|first| mistyped_command(first)) {
+        let error = Error::usage("is no file and no command").in_file(inputs[0].display());
+        return Err(error.with_hint(format_args!("did you mean `tracecvt {command}`?")));
+    }
     signals::clean_up_on_signals()?;
     let (options, started) = (args.options(), Instant::now());
     let converted = watched(&options.progress, args.reading.quiet, || {
@@ -87,6 +91,12 @@ fn convert(args: &Convert) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// The command that a first input stands for, if mistyped or put after an option.
+fn mistyped_command(first: &Path) -> Option<&'static str> {
+    let word = first.to_str().filter(|_| !first.exists())?;
+    ["info", "summary"].into_iter().find(|command| strsim::damerau_levenshtein(word, command) <= 1)
 }
 
 fn outputs_in_brief(converted: &Converted, output: &Path) -> String {

@@ -72,6 +72,9 @@ fn convert_to(
         let hint = "add the output's name; to replace this file, give it as `-f -o FILE`";
         return Err(Error::usage(cause).in_file(output.display()).with_hint(hint));
     }
+    if options.split_every.is_none() && !staging.is_stream() {
+        staging.check_replaceable(output)?;
+    }
     if options.verify {
         verify::check_request(&inputs, format, &staging, options)?;
     }

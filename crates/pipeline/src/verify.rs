@@ -105,3 +105,35 @@ impl<W: Write> Write for Shared<W> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_differs_from_what_was_read_fails() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, reading) = (folder.path().join("halo.parquet"), ReadOptions::default());
+        let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/halo.prv");
+        let options = Options { verify: true, ..Options::default() };
+        let mut inputs = Inputs::open(&[sample.into()], &options, &reading).unwrap();
+        let staging = Arc::new(Staging::new(&path, false, Default::default()).unwrap());
+        let (outputs, temp_dir) = (Arc::clone(&staging) as _, folder.path().to_owned());
+        let target = Target {
+            path,
+            outputs,
+            contents: inputs.contents(),
+            selection: Selection::default(),
+            temp_dir,
+        };
+        let writer = OutputFormat::Parquet.create(&target, None).unwrap();
+        run(&mut inputs, &*writer, &options, folder.path()).unwrap();
+        writer.finish().unwrap();
+        let read = &inputs.digests[0];
+        compare(&staging, &target, read, &reading).unwrap();
+
+        lock(read).update(b"2:1:1:1:1:5:7:1\n");
+        let error = compare(&staging, &target, read, &reading).unwrap_err();
+        assert!(error.to_string().contains("the .prv that it gives back differs"), "{error}");
+    }
+}

@@ -96,6 +96,9 @@ impl Staging {
             staging.check_replaceable(output)?;
             let temporary = Temporary::folder(output).map_err(failed(output))?;
             lock(&staging.staged).push(Staged { temporary, path: output.to_owned() });
+        } else {
+            // Some writers create their file last, which may be an hour from now.
+            Temporary::file(output).map_err(failed(output))?;
         }
         Ok(staging)
     }
@@ -125,7 +128,7 @@ impl Staging {
         Ok(())
     }
 
-    fn check_replaceable(&self, path: &Path) -> Result<()> {
+    pub(crate) fn check_replaceable(&self, path: &Path) -> Result<()> {
         let refuse = |cause, hint| Err(Error::input(cause).in_file(path.display()).with_hint(hint));
         let is_empty_folder =
             || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
