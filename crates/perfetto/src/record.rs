@@ -6,6 +6,8 @@ use tracecvt_flow::{Spill, put_bytes, put_int, take_bytes, take_int};
 
 use crate::registry::{SubjectId, ThreadId, TypeId};
 
+const BYTES_PER_WEIGHT: usize = 128;
+
 /// One thread at one time. Its records stay together, and are drawn together.
 pub(crate) type Moment = (i64, ThreadId);
 
@@ -136,13 +138,9 @@ impl Record {
                 let encloses_or_nests = call.end > self.time || call.depth > 0;
                 (1, encloses_or_nests, Reverse(call.end), call.depth, call.source_order)
             }
-            Row::Events { offset, first_position, .. } => (
-                2,
-                false,
-                Reverse(self.time.saturating_neg()),
-                0,
-                (*offset, *first_position as i32),
-            ),
+            Row::Events { offset, first_position, .. } => {
+                (2, false, Reverse(0), 0, (*offset, *first_position as i32))
+            }
             Row::Message(_) | Row::Fact(_) => (3, false, Reverse(0), 0, (0, 0)),
         }
     }
@@ -155,6 +153,17 @@ impl Spill for Record {
     fn key(&self) -> Moment {
         // Perfetto has no negative times.
         (self.time.max(0), self.thread)
+    }
+
+    fn weight(&self) -> usize {
+        1 + match &self.row {
+            // Counts the numbers, as their length depends on the order in which types arrived.
+            Row::Events { pairs, .. } if pairs.len() >= BYTES_PER_WEIGHT => {
+                pairs.iter().filter(|&&byte| byte < 0x80).count() / BYTES_PER_WEIGHT
+            }
+            Row::Fact(fact) => fact.cells.len() / BYTES_PER_WEIGHT,
+            _ => 0,
+        }
     }
 
     fn write(&self, previous: &Self, out: &mut Vec<u8>) {
@@ -252,23 +261,31 @@ impl Spill for Record {
 #[derive(Default)]
 pub(crate) struct Unclocked {
     pub source: u32,
+    /// Orders the rows of one line, whichever way they came.
+    pub kind: u8,
     /// Its `time` holds the offset.
     pub record: Record,
 }
 
 impl Spill for Unclocked {
-    type Key = (u32, i64);
+    type Key = (u32, i64, u8);
 
     fn key(&self) -> Self::Key {
-        (self.source, self.record.time)
+        (self.source, self.record.time, self.kind)
+    }
+
+    fn weight(&self) -> usize {
+        self.record.weight()
     }
 
     fn write(&self, previous: &Self, out: &mut Vec<u8>) {
         put_int(out, self.source.into());
+        put_int(out, self.kind.into());
         self.record.write(&previous.record, out);
     }
 
     fn read(previous: &Self, input: &mut &[u8]) -> Self {
-        Unclocked { source: take_int(input) as u32, record: Record::read(&previous.record, input) }
+        let (source, kind) = (take_int(input) as u32, take_int(input) as u8);
+        Unclocked { source, kind, record: Record::read(&previous.record, input) }
     }
 }

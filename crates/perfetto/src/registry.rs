@@ -105,6 +105,8 @@ pub(crate) struct Registry {
     pub notes: HashMap<ThreadId, RankNotes>,
     /// The logs and dumps, in input order.
     pub sources: IndexSet<String, RandomState>,
+    /// How many rows had no clock.
+    pub unclocked_rows: i64,
 }
 
 impl Default for Registry {
@@ -116,6 +118,7 @@ impl Default for Registry {
             tracks: HashSet::default(),
             notes: HashMap::default(),
             sources: IndexSet::default(),
+            unclocked_rows: 0,
         }
     }
 }

@@ -5,9 +5,24 @@ use std::path::{Path, PathBuf};
 use tracecvt_flow::Target;
 use tracecvt_model::{Error, Result, format_count, format_time};
 
-use crate::intake::Reach;
-
 const MAX_WINDOWS: i64 = 10_000;
+
+/// How far some records reach.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reach {
+    /// The latest start of anything.
+    pub start: i64,
+    /// The latest end of anything.
+    pub end: i64,
+}
+
+impl Reach {
+    #[inline]
+    pub(crate) fn extend(&mut self, start: i64, end: i64) {
+        self.start = self.start.max(start);
+        self.end = self.end.max(start).max(end);
+    }
+}
 
 /// The time that one file shows.
 #[derive(Clone, Copy)]

@@ -7,14 +7,14 @@ use tracecvt_model::{Append, Batch, Error, Kind, Kinds, Result, Turn, Warnings, 
 
 use crate::{
     Encoding,
-    intake::{Intake, Reach},
+    intake::Intake,
     json::Json,
     layout::Layout,
     protobuf::Protobuf,
     record::{Record, Row, Unclocked},
     registry::{Registry, Subject},
     render::render,
-    windows::Windows,
+    windows::{Reach, Windows},
 };
 
 /// The distance between rows that have no clock.

@@ -1,0 +1,132 @@
+//! The records of a trace's states, events, messages and calls.
+
+use foldhash::HashMap;
+use tracecvt_flow::lock;
+use tracecvt_model::{Batch, Message, Place, Trace};
+
+use super::Intake;
+use crate::{
+    record::{CallRow, Ends, Integer, MessageRow, Row, put_pair},
+    registry::{Owner, Subject, SubjectId, ThreadId},
+    windows::Windows,
+};
+
+impl Intake<'_> {
+    /// Takes the states, events, messages and calls. `index` is the trace's.
+    pub(crate) fn add_trace_rows(
+        &mut self,
+        batch: &Batch,
+        trace: &Trace,
+        index: u32,
+        windows: &Windows,
+    ) {
+        self.timed.reserve(batch.states.len() + batch.events.lines().len() + batch.messages.len());
+        for state in &batch.states {
+            if state.end < state.begin {
+                self.warnings.count("states with an end before their begin, drawn as instants", 1);
+            }
+            let thread = self.track(index, state.place, Subject::STATES);
+            self.push(
+                state.begin,
+                state.end,
+                thread,
+                Row::State { end: state.end, state: state.state },
+            );
+        }
+        self.add_events(batch, trace, index);
+        batch.messages.iter().for_each(|message| self.add_message(message, index, windows));
+        self.add_calls(batch, trace, index);
+    }
+
+    fn add_events(&mut self, batch: &Batch, trace: &Trace, index: u32) {
+        let types: Vec<_> = {
+            let mut registry = lock(self.registry);
+            batch
+                .events
+                .types()
+                .iter()
+                .map(|&number| registry.event_type(index, trace, number))
+                .collect()
+        };
+        let mut packed = Vec::new();
+        for (line, pairs) in batch.events.iter() {
+            let thread = self.track(index, line.place, Subject::EVENTS);
+            packed.clear();
+            for pair in pairs {
+                let (id, role) = types[pair.type_index()];
+                put_pair(
+                    &mut packed,
+                    id,
+                    Integer { bits: pair.bits(), above_i64: pair.is_above_i64() },
+                );
+                if let Some(counter) = role.counter {
+                    self.tracks.insert((thread, counter));
+                }
+            }
+            let (offset, first_position) = (line.offset, pairs[0].position());
+            let row = Row::Events { offset, first_position, pairs: packed.as_slice().into() };
+            self.push(line.time, line.time, thread, row);
+        }
+    }
+
+    fn add_message(&mut self, message: &Message, index: u32, windows: &Windows) {
+        let &Message { send, recv, logical_send, logical_recv, bytes, tag, .. } = message;
+        let from = self.track(index, message.from, Subject::MESSAGES);
+        let to = self.track(index, message.to, Subject::MESSAGES);
+        let row = |ends, peer, peer_time| {
+            Row::Message(Box::new(MessageRow {
+                ends,
+                peer,
+                peer_time,
+                logical_send,
+                logical_recv,
+                bytes,
+                tag,
+            }))
+        };
+        if recv < send {
+            self.warnings
+                .count("messages with a receive before their send, drawn with no arrow", 1);
+        } else if windows.index_of(send) != windows.index_of(recv) {
+            self.warnings.count("messages from one window to another, drawn with no arrow", 1);
+        } else {
+            self.reach.extend(recv, recv);
+            return self.push(send, send, from, row(Ends::Both, to, recv));
+        }
+        self.push(send, send, from, row(Ends::Send, to, recv));
+        self.push(recv, recv, to, row(Ends::Receive, from, send));
+    }
+
+    fn add_calls(&mut self, batch: &Batch, trace: &Trace, index: u32) {
+        let mut types = HashMap::default();
+        self.calls.reserve(batch.calls.len());
+        for call in &batch.calls {
+            let register = || lock(self.registry).event_type(index, trace, call.event_type);
+            let (event_type, role) = *types.entry(call.event_type).or_insert_with(register);
+            let end = call.time + call.duration.unwrap_or(0);
+            if end < call.time {
+                self.warnings.count("calls with a negative duration, drawn as instants", 1);
+            }
+            let caller = call.caller.map_or("", |caller| &batch.callers[caller as usize]);
+            let row = CallRow {
+                end,
+                incomplete: call.duration.is_none(),
+                event_type,
+                value: Integer::new(call.value),
+                depth: call.depth,
+                source_order: (call.offset, call.pair),
+                bytes: call.bytes,
+                caller: caller.as_bytes().into(),
+            };
+            let thread = self.track(index, call.place, role.calls);
+            let record = self.record(call.time, end, thread, Row::Call(Box::new(row)));
+            self.calls.push(record);
+        }
+    }
+
+    fn track(&mut self, trace: u32, place: Place, subject: SubjectId) -> ThreadId {
+        let thread = self.owner(Owner::thread(trace, place));
+        self.tracks.insert((thread, subject));
+        thread
+    }
+}
