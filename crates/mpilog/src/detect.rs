@@ -55,7 +55,8 @@ fn is_other_evidence(head: &[u8]) -> bool {
     static RECORD: LazyLock<Regex> = LazyLock::new(|| {
         let paraver = r"^[123c](?::\d+){4}";
         let monitoring = r"(?:^|>: ?|\] )(?:[EICSRD]|O2A|A2O|A2A)\t";
-        Regex::new(&format!("(?m-u){paraver}|{monitoring}")).unwrap()
+        let info_block = r"^[ \t-]+(?:type|module|datatype|name|verbosity|bind|flags|category) :";
+        Regex::new(&format!("(?m-u){paraver}|{monitoring}|{info_block}")).unwrap()
     });
     let lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
     HEADING.is_match(head) || RECORD.find_iter(head).count() * 2 > lines.count()

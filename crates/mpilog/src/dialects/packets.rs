@@ -36,7 +36,7 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 #[derive(Debug, Default)]
-pub(super) struct OpenPackets(BTreeMap<Option<i32>, Packet>);
+pub(super) struct OpenPackets(BTreeMap<i32, Packet>);
 
 #[derive(Debug, Default)]
 struct Packet {
@@ -103,26 +103,27 @@ fn field(text: &str) -> Option<(&str, &str)> {
 }
 
 fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
+    let rank = line.rank.or(rows.log.rank)?;
     let open = &mut rows.log.memory.packets.0;
     // Only a value can be in doubt.
     if line.body == HEADER {
-        begin(line, rows);
+        begin(rank, line, rows);
         return Some(Outcome::Taken);
     }
     if line.incomplete {
-        open.get_mut(&line.rank)?.disturbed = true;
+        open.get_mut(&rank)?.disturbed = true;
         return None;
     }
     let (key, text) = field(line.body)?;
     let known_type = TYPES.iter().find(|(name, _)| key == "type" && *name == text);
-    match open.get(&line.rank) {
+    match open.get(&rank) {
         Some(packet) if packet.takes(key) => {}
-        Some(_) if key == "type" => begin(line, rows),
-        None if known_type.is_some() => begin(line, rows),
+        Some(_) if key == "type" => begin(rank, line, rows),
+        None if known_type.is_some() => begin(rank, line, rows),
         _ => return None,
     }
     let may_be_cut = rows.log.at_open_end;
-    let packet = rows.log.memory.packets.0.get_mut(&line.rank)?;
+    let packet = rows.log.memory.packets.0.get_mut(&rank)?;
     let is_name = text.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     match packet.value(key, text).filter(|value| !(may_be_cut && value.is_number())) {
         Some(_) if key == "type" && is_name && (known_type.is_some() || !may_be_cut) => {
@@ -135,20 +136,20 @@ fn read(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
         }
     }
     if packet.expected.and_then(<[_]>::last).is_some_and(|last| packet.has(last)) {
-        let packet = rows.log.memory.packets.0.remove(&line.rank)?;
-        emit(line.rank, packet, rows);
+        let packet = rows.log.memory.packets.0.remove(&rank)?;
+        emit(rank, packet, rows);
     }
     Some(Outcome::Taken)
 }
 
-fn begin(line: &Line<'_>, rows: &mut Rows<'_>) {
+fn begin(rank: i32, line: &Line<'_>, rows: &mut Rows<'_>) {
     if rows.log.memory.packets.0.len() >= MAX_OPEN_PACKETS {
         finish(rows);
     }
     let time_ns = rows.run.clock.time_ns(&line.stamps);
     let packet = Packet { offset: line.offset, time_ns, ..Packet::default() };
-    if let Some(previous) = rows.log.memory.packets.0.insert(line.rank, packet) {
-        emit(line.rank, previous, rows);
+    if let Some(previous) = rows.log.memory.packets.0.insert(rank, packet) {
+        emit(rank, previous, rows);
     }
 }
 
@@ -161,7 +162,7 @@ fn finish(rows: &mut Rows<'_>) {
     }
 }
 
-fn emit(rank: Option<i32>, mut packet: Packet, rows: &mut Rows<'_>) {
+fn emit(rank: i32, mut packet: Packet, rows: &mut Rows<'_>) {
     let incomplete = match packet.expected {
         Some(keys) => !keys.iter().all(|key| packet.has(key)),
         None => packet.disturbed || packet.name.is_none(),
@@ -180,7 +181,7 @@ fn emit(rank: Option<i32>, mut packet: Packet, rows: &mut Rows<'_>) {
     rows.run.incomplete_packets += u64::from(incomplete);
     let fact = Fact {
         time_ns: packet.time_ns,
-        rank,
+        rank: Some(rank),
         category,
         incomplete,
         bytes,

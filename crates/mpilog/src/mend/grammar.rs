@@ -98,6 +98,10 @@ pub(super) fn fit(text: &[u8], line_end: u8, expect_of: impl Fn(i32) -> Expect) 
     fit
 }
 
+fn is_hex(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'a'..=b'f')
+}
+
 /// Each step moves over as much as fits, and gives none if that is not all of it.
 #[derive(Clone, Copy)]
 struct Cursor<'a> {
@@ -162,7 +166,10 @@ impl<'a> Cursor<'a> {
                 self.words("0x")?;
                 self.exactly(8, |byte| byte.is_ascii_hexdigit())?;
             }
-            "data" => self.data(size?.min(MAX_DATA_BYTES))?,
+            "data" => match size {
+                Some(size) => self.data(size.min(MAX_DATA_BYTES))?,
+                None => self.data_of_lost_size()?,
+            },
             "data_sz" => return Some(self.number()?.try_into().ok()),
             _ => {
                 self.byte(b'-');
@@ -174,7 +181,6 @@ impl<'a> Cursor<'a> {
 
     /// Two characters a byte, padded with a blank. The first byte's went with the blanks before.
     fn data(&mut self, bytes: usize) -> Option<()> {
-        let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
         let pairs = |mut cursor: Cursor<'a>, first_len| {
             let all = cursor.exactly(first_len, is_hex).and_then(|()| {
                 (1..bytes).try_for_each(|_| {
@@ -187,6 +193,12 @@ impl<'a> Cursor<'a> {
         let (_, at, all) = pairs(*self, 1).max(pairs(*self, 2));
         self.at = at;
         all
+    }
+
+    fn data_of_lost_size(&mut self) -> Option<()> {
+        let data = self.take(2 * MAX_DATA_BYTES + 1, |byte| is_hex(byte) || byte == b' ')?;
+        self.at -= usize::from(self.line_end == b' ' && data.ends_with(b" "));
+        Some(())
     }
 
     fn pin_row(&mut self) -> Option<Expect> {

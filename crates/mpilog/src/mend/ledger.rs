@@ -35,8 +35,8 @@ pub(super) struct Held {
     pub(super) expect: Expect,
     pub(super) rejoined: bool,
     pub(super) doubtful: bool,
-    /// Where it would be torn if it held a rest that went missing.
-    pub(super) cuts: Vec<usize>,
+    /// Where it would be torn if it held a rest that went missing, and whether one certainly did.
+    pub(super) cuts: Vec<(usize, bool)>,
     /// The segment in which it ended.
     pub(super) segment: u64,
 }
@@ -50,6 +50,8 @@ pub(super) struct Ledger {
     pub(super) segment: u64,
     /// How many more matches may be tried, which keeps the time linear.
     pub(super) budget: u64,
+    /// How many lines were passed on without their rest, less the text since taken for one.
+    pub(super) stray_rests: u64,
     pub(super) expects: HashMap<i32, Expect>,
 }
 
@@ -74,18 +76,32 @@ impl Ledger {
         self.fit(text, expect).whole.filter(|&(len, _)| len == text.len()).map(|(_, next)| next)
     }
 
-    /// The starts that a rest may continue. `suspects` are further cuts of held lines.
+    /// The cuts of held lines, by index, that are or are not `certain` to hide a rest.
+    pub(super) fn cuts(&self, certain: bool) -> Vec<(usize, usize)> {
+        let of_line = self.held.iter().enumerate().flat_map(|(index, held)| {
+            held.cuts.iter().filter(move |cut| cut.1 == certain).map(move |cut| (index, cut.0))
+        });
+        of_line.collect()
+    }
+
+    /// The starts that a rest may continue: the torn lines, and the held ones up to their `suspects`.
     pub(super) fn starts(&self, suspects: &[(usize, usize)]) -> Vec<Start<'_>> {
-        let torn = self.torn.iter().enumerate().flat_map(|(index, torn)| {
+        // Of torn labels that read the same, such as two `[`, any can stand for the other.
+        let has_twin = |index: usize, torn: &Torn| {
+            let is_better = |(at, other): (usize, &Torn)| {
+                (other.doubtful, at) < (torn.doubtful, index) && other.texts == torn.texts
+            };
+            torn.rank.is_none() && self.torn.iter().enumerate().any(is_better)
+        };
+        let torn = self.torn.iter().enumerate().filter(|&(index, torn)| !has_twin(index, torn));
+        let torn = torn.flat_map(|(index, torn)| {
             torn.texts.iter().map(move |text| Start {
                 owner: Owner::Torn(index),
                 text,
                 expect: None,
             })
         });
-        let held = self.held.iter().enumerate();
-        let cuts = held.flat_map(|(index, held)| held.cuts.iter().map(move |&cut| (index, cut)));
-        let held = cuts.chain(suspects.iter().copied()).map(|(index, cut)| Start {
+        let held = suspects.iter().map(|&(index, cut)| Start {
             owner: Owner::Held(index),
             text: &self.held[index].text[..cut],
             expect: Some(self.held[index].expect),
@@ -122,19 +138,30 @@ impl Ledger {
     /// Takes a whole line of `rank`, after which that is to print `next`.
     pub(super) fn accept(&mut self, line: Mended<'_>, rank: i32, next: Expect, emit: Emit<'_>) {
         self.release(rank, emit);
-        let expect = self.expect(rank);
-        self.set_expect(rank, next);
         if self.torn.is_empty() {
+            self.set_expect(rank, next);
             return emit(line.without_label());
         }
+        self.hold(line, rank, next, Vec::new());
+    }
+
+    /// Like [`accept`](Self::accept), where the blank that ends the line may begin a rest instead.
+    pub(super) fn accept_before_rest(&mut self, line: Mended<'_>, rank: i32, next: Expect) {
+        self.hold(line, rank, next, vec![(line.text.len() - 1, false)]);
+    }
+
+    fn hold(&mut self, line: Mended<'_>, rank: i32, next: Expect, cuts: Vec<(usize, bool)>) {
+        let expect = self.expect(rank);
+        self.set_expect(rank, next);
         let Mended { offset, rejoined, doubtful, .. } = line;
-        let (text, cuts, segment) = (line.text.to_vec(), Vec::new(), self.segment);
+        let (text, segment) = (line.text.to_vec(), self.segment);
         self.held.push_back(Held { offset, rank, text, expect, rejoined, doubtful, cuts, segment });
     }
 
-    /// Notes that `rank` prints again, so that its line before is as final as it will be.
-    pub(super) fn resume(&mut self, rank: i32, emit: Emit<'_>) {
-        while let Some(index) = self.torn.iter().position(|torn| torn.rank == Some(rank)) {
+    /// Notes that `rank` begins a line at `offset`, so that the one before is final.
+    pub(super) fn resume(&mut self, rank: i32, offset: u64, emit: Emit<'_>) {
+        let is_before = |torn: &Torn| torn.rank == Some(rank) && torn.offset < offset;
+        while let Some(index) = self.torn.iter().position(is_before) {
             self.settle(index, emit);
         }
         self.release(rank, emit);
@@ -143,6 +170,10 @@ impl Ledger {
     /// Ends a torn line whose rest was not seen, and so hides in a held line or was only a blank.
     fn settle(&mut self, index: usize, emit: Emit<'_>) {
         let mut torn = self.torn.remove(index);
+        let ended = [&torn.texts[0], &[self.line_end][..]].concat();
+        let next = self.whole(&ended, None);
+        // Collapsing merges a rest that is only a line end with the blank before it.
+        let certain = next.is_none() || self.line_end == b'\n';
         if !torn.doubtful {
             let mut budget = self.budget;
             let suspects = self.suspects(&torn, &mut budget);
@@ -154,13 +185,12 @@ impl Ledger {
                 // A rest mostly comes right before its rank's next line.
                 held.doubtful |= hides_text && held.segment + 1 == self.segment;
                 torn.doubtful |= hides_text;
-                if !held.cuts.contains(&cut) {
-                    held.cuts.push(cut);
+                if !held.cuts.contains(&(cut, certain)) {
+                    held.cuts.push((cut, certain));
                 }
             }
         }
-        let ended = [&torn.texts[0], &[self.line_end][..]].concat();
-        match (torn.rank, self.whole(&ended, None)) {
+        match (torn.rank, next) {
             (Some(rank), Some(next)) if !torn.doubtful => {
                 self.accept(Mended::whole(torn.offset, rank, &ended), rank, next, emit);
             }
@@ -173,6 +203,7 @@ impl Ledger {
             self.release(rank, emit);
             self.set_expect(rank, self.expect(rank).skipped());
         }
+        self.stray_rests += 1;
         emit(Mended::doubtful(torn.offset, torn.rank, &torn.texts[0]).without_label());
     }
 

@@ -5,6 +5,7 @@
 //! segment that is not just the line which its rank is to print is read as a series of starts and
 //! rests, with the fewest tears. Whatever those readings disagree on is marked as doubtful.
 
+mod apply;
 mod grammar;
 mod ledger;
 mod search;
@@ -24,7 +25,6 @@ const MAX_DUMP_LINE_BYTES: usize = 96;
 const MAX_SEARCHED_BYTES: usize = 1 << 10;
 const MAX_BUDGET: u64 = 1 << 20;
 const BUDGET_PER_BYTE: u64 = 4;
-const MAX_TEXTS_OF_A_TORN_LINE: usize = 4;
 
 /// One rank's line.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +121,7 @@ impl Mender {
             if self.continue_labelled(segment, rank, emit) {
                 return;
             }
-            self.ledger.resume(rank, emit);
+            self.ledger.resume(rank, segment.offset, emit);
             if let Some(next) = self.ledger.whole(&segment.text, None) {
                 let line = Mended::whole(segment.offset, rank, &segment.text);
                 return self.ledger.accept(line, rank, next, emit);
@@ -142,7 +142,7 @@ impl Mender {
         if readings.is_empty() {
             self.read_unexplained(segment, emit);
         } else {
-            self.apply(segment, &readings, emit);
+            self.ledger.apply(segment.offset, &segment.text, &readings, emit);
         }
     }
 
@@ -157,11 +157,8 @@ impl Mender {
         if next.is_none() && ledger.fit(&text, None).start < text.len() {
             return false;
         }
-        self.apply(
-            segment,
-            &[vec![Step { owner: Owner::Torn(index), text, rank: Some(rank), next }]],
-            emit,
-        );
+        let step = Step { owner: Owner::Torn(index), text, rank: Some(rank), next };
+        ledger.apply(segment.offset, &segment.text, &[vec![step]], emit);
         true
     }
 
@@ -171,19 +168,20 @@ impl Mender {
         if segment.text.len() > MAX_SEARCHED_BYTES || is_quiet && !segment.text.starts_with(b"[") {
             return Vec::new();
         }
-        let mut budget = ledger.budget;
+        let (mut budget, certain) = (ledger.budget, ledger.cuts(true));
         let run = |suspects: &[(usize, usize)], budget: &mut u64| {
             let (starts, fit) =
                 (&ledger.starts(suspects), &|text: &_, expect| ledger.fit(text, expect));
             Search { segment: &segment.text, collapsed: self.collapsed, starts, fit, budget }.run()
         };
-        let readings = run(&[], &mut budget).and_then(|readings| {
+        let readings = run(&certain, &mut budget).and_then(|readings| {
             if !readings.is_empty() || !self.may_hold_rest(segment) {
                 return Some(readings);
             }
             // A rest that no torn line wants shows that one of the held lines is torn.
             let suspects = ledger.torn.iter().map(|torn| ledger.suspects(torn, &mut budget));
             let suspects = suspects.collect::<Option<Vec<_>>>()?.concat();
+            let suspects = [suspects, ledger.cuts(false), certain].concat();
             run(&suspects, &mut budget)
         });
         self.ledger.budget = budget;
@@ -200,71 +198,6 @@ impl Mender {
             fit.whole.is_none() && !self.ledger.expect(rank).is_inside_packet()
         });
         !is_plain_text && segment.text.len() <= MAX_DUMP_LINE_BYTES
-    }
-
-    /// Applies what all `readings` agree on, and puts the other lines that they touch in doubt.
-    fn apply(&mut self, segment: &Segment, readings: &[Reading], emit: Emit<'_>) {
-        let ledger = &mut self.ledger;
-        let mut steps: Vec<&Step> = readings.iter().flatten().collect();
-        steps.sort_by_key(|step| (step.owner, usize::MAX - step.text.len()));
-        let (mut whole, mut disputed) = (Vec::new(), false);
-        for steps in steps.chunk_by(|one, other| one.owner == other.owner) {
-            let step = steps[0];
-            let agreed = steps.len() == readings.len() && steps.iter().all(|s| s.agrees_with(step));
-            let index = match step.owner {
-                Owner::Torn(index) => index,
-                Owner::New(at) => {
-                    let offset = segment.offset + at as u64;
-                    ledger.torn.push(Torn {
-                        offset,
-                        rank: step.rank,
-                        texts: Vec::new(),
-                        doubtful: false,
-                    });
-                    ledger.torn.len() - 1
-                }
-                Owner::Held(index) => {
-                    let held = &mut ledger.held[index];
-                    (held.doubtful, disputed) = (true, true);
-                    // One of the lines that were torn then has had its rest.
-                    let earlier = ledger.torn.iter_mut().filter(|torn| torn.offset < held.offset);
-                    earlier.for_each(|torn| torn.doubtful = true);
-                    continue;
-                }
-            };
-            let torn = &mut ledger.torn[index];
-            if agreed {
-                (torn.rank, torn.texts) = (step.rank, vec![step.text.clone()]);
-                whole.extend(
-                    step.next.map(|next| (index, next, matches!(step.owner, Owner::Torn(_)))),
-                );
-                continue;
-            }
-            (torn.doubtful, disputed) = (true, true);
-            for step in steps.iter().filter(|step| step.next.is_none()) {
-                if torn.texts.len() < MAX_TEXTS_OF_A_TORN_LINE && !torn.texts.contains(&step.text) {
-                    torn.texts.push(step.text.clone());
-                }
-            }
-            if torn.texts.is_empty() {
-                torn.texts.push(step.text.clone());
-            }
-        }
-        whole.sort_by_key(|&(index, ..)| usize::MAX - index);
-        let whole: Vec<_> = whole
-            .into_iter()
-            .map(|(index, next, rejoined)| (ledger.torn.remove(index), next, rejoined))
-            .collect();
-        for (Torn { offset, rank, texts, doubtful }, next, rejoined) in whole.into_iter().rev() {
-            let line = Mended { offset, rank, text: &texts[0], rejoined, doubtful };
-            // A whole line has a whole label.
-            let Some(rank) = rank else { continue };
-            ledger.resume(rank, emit);
-            ledger.accept(line, rank, if doubtful { Expect::Anything } else { next }, emit);
-        }
-        if disputed {
-            emit(Mended::doubtful(segment.offset, None, &segment.text).without_label());
-        }
     }
 
     /// Reads a segment that has more in it than the lines of dumps.
@@ -302,8 +235,10 @@ impl Mender {
         if text.trim_ascii().is_empty() {
             return;
         }
-        let may_be_rest =
-            self.torn_texts.pop().is_some() || at > 0 && text.len() <= MAX_DUMP_LINE_BYTES;
+        let is_short = text.len() <= MAX_DUMP_LINE_BYTES;
+        let is_stray = is_short && self.ledger.stray_rests > 0;
+        self.ledger.stray_rests -= u64::from(is_stray);
+        let may_be_rest = self.torn_texts.pop().is_some() || is_stray || is_short && at > 0;
         let doubtful = !segment.ended || may_be_rest;
         let (offset, text) = (segment.offset + at as u64, text.trim_ascii_end());
         emit(Mended { offset, rank: None, text, rejoined: false, doubtful });

@@ -8,12 +8,12 @@ const MAX_TEARS: usize = 3;
 /// Whose line a part of the segment belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owner {
-    /// The line that begins at this place in the segment.
-    New(usize),
     /// The torn line with this index.
     Torn(usize),
     /// The held line with this index, which may only have looked whole.
     Held(usize),
+    /// The line that begins at this place in the segment. It sorts last, as its index will.
+    New(usize),
 }
 
 /// The start of a line, which a part of the segment may continue.
@@ -37,8 +37,11 @@ pub(super) struct Step {
 impl Step {
     /// A blank at a tear can go with either side.
     pub(super) fn agrees_with(&self, other: &Step) -> bool {
-        (self.owner, self.next) == (other.owner, other.next)
-            && self.text.trim_ascii_end() == other.text.trim_ascii_end()
+        (self.owner, self.next) == (other.owner, other.next) && self.words().eq(other.words())
+    }
+
+    fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.text.split(|&byte| byte == b' ').filter(|word| !word.is_empty())
     }
 }
 
