@@ -38,9 +38,15 @@ pub const FOOTER_KEYS: &[(&str, &str)] = &[
          which the source's order is restored in bounded memory; `chunk_crcs`, the CRC-32 of each column chunk; and in a \
          dataset, the other `parts`.",
     ),
-    (CRC_KEY, "A CRC-32 of the four keys above, and of the columns' types, positions and statistics."),
+    (
+        CRC_KEY,
+        "A CRC-32 of the four keys above, and of the columns' types, positions and statistics.",
+    ),
     ("pandas", "Makes pandas use nullable integers, which stay exact."),
-    ("ARROW:schema", "Marks the categorical columns, and repeats all keys but the layout and the CRC, so that pyarrow keeps them."),
+    (
+        "ARROW:schema",
+        "Marks the categorical columns, and repeats all keys but the layout and the CRC, so that pyarrow keeps them.",
+    ),
 ];
 
 /// Every query parses the footer, so large side files are compressed.
@@ -60,7 +66,8 @@ impl StoredText {
         match str::from_utf8(bytes) {
             Ok(text) if text.len() <= MAX_PLAIN_BYTES => StoredText::Text(text.to_owned()),
             _ => {
-                let compressed = zstd::bulk::compress(bytes, 1).expect("compressing in memory cannot fail");
+                let compressed =
+                    zstd::bulk::compress(bytes, 1).expect("compressing in memory cannot fail");
                 StoredText::ZstdBase64(BASE64_STANDARD.encode(compressed))
             }
         }
@@ -69,7 +76,9 @@ impl StoredText {
     fn bytes(&self) -> Result<Vec<u8>, String> {
         let compressed = match self {
             StoredText::Text(text) => return Ok(text.clone().into_bytes()),
-            StoredText::ZstdBase64(text) => BASE64_STANDARD.decode(text).map_err(|error| error.to_string())?,
+            StoredText::ZstdBase64(text) => {
+                BASE64_STANDARD.decode(text).map_err(|error| error.to_string())?
+            }
         };
         let mut bytes = Vec::new();
         let decoder = zstd::Decoder::with_buffer(compressed.as_slice());
@@ -98,12 +107,17 @@ impl StoredTrace {
             header: originals.map(|originals| StoredText::new(&originals.header)),
             pcf: originals.and_then(|originals| originals.pcf.as_deref()).map(StoredText::new),
             row: originals.and_then(|originals| originals.row.as_deref()).map(StoredText::new),
-            calls: trace.call_styles.iter().map(|(&event_type, style)| (event_type, style.name().to_owned())).collect(),
+            calls: trace
+                .call_styles
+                .iter()
+                .map(|(&event_type, style)| (event_type, style.name().to_owned()))
+                .collect(),
         }
     }
 
     pub(crate) fn originals(&self) -> Result<Option<Originals>, String> {
-        let [header, pcf, row] = [&self.header, &self.pcf, &self.row].map(|text| text.as_ref().map(StoredText::bytes).transpose());
+        let [header, pcf, row] = [&self.header, &self.pcf, &self.row]
+            .map(|text| text.as_ref().map(StoredText::bytes).transpose());
         let (pcf, row) = (pcf?, row?);
         Ok(header?.map(|header| Originals { header, pcf, row }))
     }
@@ -133,14 +147,19 @@ impl RowsInfo {
 /// One row's share of the fingerprint.
 #[inline]
 pub(crate) fn mix(offset: i64, time: i64) -> u64 {
-    let product = u128::from(offset as u64 ^ 0x243f_6a88_85a3_08d3) * u128::from(time as u64 ^ 0x1319_8a2e_0370_7344);
+    let product = u128::from(offset as u64 ^ 0x243f_6a88_85a3_08d3)
+        * u128::from(time as u64 ^ 0x1319_8a2e_0370_7344);
     product as u64 ^ (product >> 64) as u64
 }
 
 /// A hash of the offset and time of each state, event and message, whatever their order.
 pub(crate) fn fingerprint(batch: &Batch) -> u64 {
     let states = batch.states.iter().map(|state| mix(state.offset, state.begin));
-    let events = batch.events.lines().iter().map(|line| mix(line.offset, line.time).wrapping_mul(line.pairs.into()));
+    let events = batch
+        .events
+        .lines()
+        .iter()
+        .map(|line| mix(line.offset, line.time).wrapping_mul(line.pairs.into()));
     let messages = batch.messages.iter().map(|message| mix(message.offset, message.send));
     states.chain(events).chain(messages).fold(0, u64::wrapping_add)
 }
@@ -156,22 +175,36 @@ pub(crate) struct Layout {
 }
 
 /// A checksum of all that the reader believes of a footer. Files keep it, so it must not change.
-pub(crate) fn footer_crc<'a>(value_of: impl Fn(&str) -> Option<&'a str>, groups: &[RowGroupMetaData]) -> u32 {
+pub(crate) fn footer_crc<'a>(
+    value_of: impl Fn(&str) -> Option<&'a str>,
+    groups: &[RowGroupMetaData],
+) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     for key in [VERSION_KEY, TRACES_KEY, ROWS_KEY, LAYOUT_KEY] {
         crc.update(value_of(key).unwrap_or_default().as_bytes());
     }
     for group in groups {
         for chunk in group.columns() {
-            let (column, statistics, (start, len)) = (chunk.column_descr(), chunk.statistics(), chunk.byte_range());
-            let nulls = statistics.and_then(|statistics| statistics.null_count_opt()).unwrap_or(u64::MAX);
+            let (column, statistics, (start, len)) =
+                (chunk.column_descr(), chunk.statistics(), chunk.byte_range());
+            let nulls =
+                statistics.and_then(|statistics| statistics.null_count_opt()).unwrap_or(u64::MAX);
             let is_zstd = matches!(chunk.compression(), parquet::basic::Compression::ZSTD(_));
-            let stored_as = [column.physical_type() as u64, column.converted_type() as u64, column.max_def_level() as u64];
-            for number in [group.num_rows() as u64, start, len, nulls, is_zstd.into()].into_iter().chain(stored_as) {
+            let stored_as = [
+                column.physical_type() as u64,
+                column.converted_type() as u64,
+                column.max_def_level() as u64,
+            ];
+            for number in [group.num_rows() as u64, start, len, nulls, is_zstd.into()]
+                .into_iter()
+                .chain(stored_as)
+            {
                 crc.update(&number.to_le_bytes());
             }
             crc.update(column.name().as_bytes());
-            let bounds = statistics.into_iter().flat_map(|found| [found.min_bytes_opt(), found.max_bytes_opt()]);
+            let bounds = statistics
+                .into_iter()
+                .flat_map(|found| [found.min_bytes_opt(), found.max_bytes_opt()]);
             bounds.flatten().for_each(|bound| crc.update(bound));
         }
     }

@@ -6,10 +6,23 @@ use tracecvt_model::{Column, ColumnType, Columns};
 
 /// The schema of a table with these columns, with the metadata that keeps integers exact in pandas.
 pub fn arrow_schema(columns: Columns) -> Schema {
+    schema(columns, Column::data_type)
+}
+
+/// The schema of a dataset's parts, with text for categories: Dask cannot join a part's
+/// categorical with that of a part where the column is all null.
+pub(crate) fn part_schema(columns: Columns) -> Schema {
+    schema(columns, |column| match column.data_type() {
+        ColumnType::Category => ColumnType::Text,
+        other => other,
+    })
+}
+
+fn schema(columns: Columns, type_of: fn(Column) -> ColumnType) -> Schema {
     let field = |column: Column| {
-        Field::new(column.name(), arrow_type(column.data_type()), column.is_nullable())
+        Field::new(column.name(), arrow_type(type_of(column)), column.is_nullable())
     };
-    let metadata = [("pandas".to_owned(), pandas_metadata(columns))];
+    let metadata = [("pandas".to_owned(), pandas_metadata(columns, type_of))];
     Schema::new_with_metadata(
         columns.iter().map(field).collect::<Vec<_>>(),
         std::collections::HashMap::from(metadata),
@@ -30,9 +43,9 @@ fn arrow_type(column_type: ColumnType) -> DataType {
     }
 }
 
-fn pandas_metadata(columns: Columns) -> String {
+fn pandas_metadata(columns: Columns, type_of: fn(Column) -> ColumnType) -> String {
     let describe = |column: Column| {
-        let (pandas_type, numpy_type) = match column.data_type() {
+        let (pandas_type, numpy_type) = match type_of(column) {
             ColumnType::Int32 => ("int32", "Int32"),
             ColumnType::Int64 => ("int64", "Int64"),
             ColumnType::UInt64 => ("uint64", "UInt64"),
@@ -41,7 +54,7 @@ fn pandas_metadata(columns: Columns) -> String {
             ColumnType::Category => ("categorical", "int32"),
             ColumnType::Text => ("unicode", "object"),
         };
-        let metadata = (column.data_type() == ColumnType::Category)
+        let metadata = (type_of(column) == ColumnType::Category)
             .then(|| json!({"num_categories": 0, "ordered": false}));
         let name = column.name();
         json!({"name": name, "field_name": name, "pandas_type": pandas_type, "numpy_type": numpy_type, "metadata": metadata})

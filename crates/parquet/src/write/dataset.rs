@@ -12,6 +12,7 @@ use super::{
     file::{Description, RowGroup, TableFile},
     pages::Page,
 };
+use crate::schema::part_schema;
 
 pub(super) struct Dataset {
     folder: PathBuf,
@@ -69,7 +70,7 @@ impl Dataset {
     fn create(&self, kind: Kind, number: usize) -> Result<TableFile> {
         TableFile::new(
             self.outputs.create(&self.folder.join(part_name(kind, number)))?,
-            self.columns,
+            part_schema(self.columns),
         )
     }
 }

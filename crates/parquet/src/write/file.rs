@@ -2,21 +2,19 @@
 
 use std::{collections::BTreeMap, io::BufWriter, sync::Arc};
 
+use arrow_schema::Schema;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parquet::{
     arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, encode_arrow_schema},
     file::{metadata::KeyValue, properties::WriterProperties, writer::SerializedFileWriter},
 };
 use tracecvt_flow::Sink;
-use tracecvt_model::{Columns, Result};
+use tracecvt_model::Result;
 
 use super::{chunk::Chunk, io_error, pages::Page};
-use crate::{
-    arrow_schema,
-    footer::{
-        CRC_KEY, CREATED_BY, FORMAT_VERSION, LAYOUT_KEY, Layout, Piece, ROWS_KEY, RowsInfo,
-        StoredTrace, TRACES_KEY, VERSION_KEY, footer_crc,
-    },
+use crate::footer::{
+    CRC_KEY, CREATED_BY, FORMAT_VERSION, LAYOUT_KEY, Layout, Piece, ROWS_KEY, RowsInfo,
+    StoredTrace, TRACES_KEY, VERSION_KEY, footer_crc,
 };
 
 const WRITE_BYTES: usize = 256 << 10;
@@ -38,20 +36,19 @@ pub(super) struct Description {
 
 pub(super) struct TableFile {
     writer: SerializedFileWriter<BufWriter<Sink>>,
-    columns: Columns,
+    schema: Schema,
     chunk_crcs: Vec<u8>,
 }
 
 impl TableFile {
-    pub(super) fn new(sink: Sink, columns: Columns) -> Result<Self> {
-        let schema =
-            ArrowSchemaConverter::new().convert(&arrow_schema(columns)).map_err(io_error)?;
+    pub(super) fn new(sink: Sink, schema: Schema) -> Result<Self> {
+        let stored = ArrowSchemaConverter::new().convert(&schema).map_err(io_error)?;
         let properties = WriterProperties::builder().set_created_by(CREATED_BY.into()).build();
         let sink = BufWriter::with_capacity(WRITE_BYTES, sink);
         let writer =
-            SerializedFileWriter::new(sink, schema.root_schema_ptr(), Arc::new(properties))
+            SerializedFileWriter::new(sink, stored.root_schema_ptr(), Arc::new(properties))
                 .map_err(io_error)?;
-        Ok(TableFile { writer, columns, chunk_crcs: Vec::new() })
+        Ok(TableFile { writer, schema, chunk_crcs: Vec::new() })
     }
 
     pub(super) fn write_group(
@@ -77,7 +74,7 @@ impl TableFile {
     pub(super) fn finish(mut self, description: Option<Description>) -> Result<u32> {
         let mut layout =
             Layout { chunk_crcs: BASE64_STANDARD.encode(&self.chunk_crcs), ..Layout::default() };
-        let mut schema = arrow_schema(self.columns);
+        let mut schema = self.schema;
         schema.metadata.insert(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string());
         if let Some(Description { traces, rows, pieces, parts }) = description {
             schema.metadata.insert(TRACES_KEY.to_owned(), to_json(&traces));

@@ -29,7 +29,7 @@ use self::{
     groups::{Dictionaries, Groups, Placement},
     pages::{Page, data_page, dictionary_page},
 };
-use crate::footer::{Piece, RowsInfo, StoredTrace, fingerprint};
+use crate::{arrow_schema, footer::{Piece, RowsInfo, StoredTrace, fingerprint}};
 
 /// A piece is what the reader decodes at once; it ends with the batch that reaches this many rows.
 const PIECE_ROWS: u64 = 96 << 10;
@@ -41,7 +41,7 @@ const PART_BYTES: usize = 128 << 20;
 /// A writer of one Parquet file.
 pub fn create(target: &Target) -> Result<Box<dyn Writer>> {
     let columns = target.contents.columns;
-    let file = TableFile::new(target.outputs.create(&target.path)?, columns)?;
+    let file = TableFile::new(target.outputs.create(&target.path)?, arrow_schema(columns))?;
     Ok(table_writer(target, columns, Store::File(Box::new(file))))
 }
 
