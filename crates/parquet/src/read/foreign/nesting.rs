@@ -6,11 +6,13 @@ use tracecvt_model::{Batch, Call, Error, Result, format_count};
 /// Open calls stay in memory.
 const MAX_DEPTH: usize = 100_000;
 
+/// Calls nest per thread and type.
+type Lane = ((i32, i32, i32), i64);
+
 /// Takes calls in order of time, outermost first, and gives each back once it has ended.
 #[derive(Default)]
 pub(super) struct Nesting {
-    /// By thread and type.
-    stacks: HashMap<((i32, i32, i32), i64), Vec<Open>>,
+    stacks: HashMap<Lane, Vec<Open>>,
 }
 
 struct Open {
