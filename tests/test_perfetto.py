@@ -252,6 +252,15 @@ def test_large_values_keep_their_digits(tracecvt, suffix):
     assert [value for *_, value in timeline.counters] == list(map(float, values))
 
 
+def test_only_protobuf_keeps_late_times_exact(tracecvt):
+    begin = 2**62 + 1
+    timeline, _ = show(tracecvt, "pftrace", [f"1:1:1:1:1:{begin}:{2**63 - 1}:1"])
+    assert timeline.spans("states") == [("Running", begin, 2**63 - 1)]
+    assert "the limit for JSON" in tracecvt("in.prv", "out.json", status=1).stderr
+    _, printed = show(tracecvt, "json", [f"1:1:1:1:1:0:{2**51}:1"])
+    assert "past 26 days" in printed
+
+
 @both_formats
 def test_types_that_share_a_label_stay_apart(tracecvt, suffix):
     pcf = PCF + "EVENT_TYPE\n0 5 size\n0 6 size\n0 7 value\n"

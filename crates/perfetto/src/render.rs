@@ -60,16 +60,21 @@ pub(crate) fn render<C: Canvas>(
         file.write_tail::<C>(sweep)?;
         most_slices = most_slices.max(file.slices);
     }
-    if most_slices > BROWSER_SLICES {
-        carried.warnings.note(format!(
-            "{} has {} slices, and Perfetto in a browser loads about {}; --split-every, --start and --end, \
-             --ranks, --kinds or --min-duration give smaller files",
-            if files.len() > 1 { "the largest window" } else { "the timeline" },
-            format_count(most_slices),
-            format_count(BROWSER_SLICES),
-        ));
-    }
-    Ok(carried.warnings)
+    let mut warnings = carried.warnings;
+    too_large_for_a_browser(most_slices, files.len())
+        .into_iter()
+        .for_each(|note| warnings.note(note));
+    Ok(warnings)
+}
+
+fn too_large_for_a_browser(most_slices: u64, files: usize) -> Option<String> {
+    (most_slices > BROWSER_SLICES).then(|| format!(
+        "{} has {} slices, and Perfetto in a browser loads about {}; --split-every, --start and \
+         --end, --ranks, --kinds or --min-duration give smaller files",
+        if files > 1 { "the largest window" } else { "the timeline" },
+        format_count(most_slices),
+        format_count(BROWSER_SLICES),
+    ))
 }
 
 struct File<'a> {
@@ -171,5 +176,18 @@ impl File<'_> {
             },
         )?;
         Ok(self.sink.flush()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_past_ten_million_slices_is_told_of() {
+        assert_eq!(too_large_for_a_browser(10_000_000, 1), None);
+        let note = too_large_for_a_browser(10_000_001, 3).unwrap();
+        assert!(note.starts_with("the largest window has 10,000,001 slices"), "{note}");
+        assert!(note.contains("--split-every"), "{note}");
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     windows::Window,
 };
 
-/// Perfetto drops slices that lie deeper than it can count, and says nothing.
+/// Keeps clear of the depth of 255, which is all that older versions of Perfetto can count.
 const MAX_DEPTH: u32 = 250;
 
 /// The end of a call that has a length.

@@ -21,6 +21,8 @@ use crate::{
 const ORDER_STEP_NS: i64 = 1000;
 /// JSON has microseconds in doubles.
 const EXACT_IN_JSON_NS: i64 = 1 << 51;
+/// Near 2^63, their rounding overflows.
+const MAX_IN_JSON_NS: i64 = 1 << 62;
 
 pub(crate) struct TimelineWriter {
     target: Target,
@@ -110,7 +112,7 @@ impl Writer for TimelineWriter {
             && !has_timeline(&registry)
         {
             return Err(Error::input(
-                "the input only defines names, and has no values to put on a timeline",
+                "there are only definitions, and no values to put on a timeline",
             )
             .with_hint(
                 "a catalogue converts to .parquet, or to a .pcf that declares each variable",
@@ -155,8 +157,8 @@ impl Writer for TimelineWriter {
         )?;
 
         let reach = unshare(reach);
-        if encoding != Encoding::Protobuf && reach.end >= EXACT_IN_JSON_NS {
-            warnings.note("times past 26 days are rounded when Perfetto reads JSON; .pftrace keeps them exact");
+        if encoding != Encoding::Protobuf {
+            check_json_times(reach.end, &mut warnings)?;
         }
         let files = windows.files(reach, &target.path)?;
         let layout = Layout::new(registry, &target)?;
@@ -168,6 +170,19 @@ impl Writer for TimelineWriter {
         });
         Ok(warnings)
     }
+}
+
+fn check_json_times(latest: i64, warnings: &mut Warnings) -> Result<()> {
+    let remedy = ".pftrace keeps all times exact";
+    if latest >= MAX_IN_JSON_NS {
+        return Err(
+            Error::input("times reach 2^62 ns, which is the limit for JSON").with_hint(remedy)
+        );
+    }
+    if latest >= EXACT_IN_JSON_NS {
+        warnings.note(format!("Perfetto rounds times past 26 days in JSON, and may drop slices that then overlap; {remedy}"));
+    }
+    Ok(())
 }
 
 /// A catalogue may name the library's version, which is not worth a timeline.
