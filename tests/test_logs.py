@@ -66,15 +66,19 @@ def test_invalid_utf8_stops_nothing(tracecvt):
     ("log", "failure"),
     [
         (
-            "[n1:71] *** Process received signal ***\n[n2:9] other\n"
-            "[n1:71] Signal: Bus error (7)\n[n1:71] *** End of error message ***\n"
-            "mpirun noticed that process rank 5 with PID 71 on node n1 exited on signal\n"
-            "7 (Bus error).\n",
+            (
+                "[n1:71] *** Process received signal ***\n[n2:9] other\n"
+                "[n1:71] Signal: Bus error (7)\n[n1:71] *** End of error message ***\n"
+                "mpirun noticed that process rank 5 with PID 71 on node n1 exited on signal\n"
+                "7 (Bus error).\n"
+            ),
             ("signal", 5, 7, "cause"),
         ),
         (
-            "[1,4]<stderr>:MPI_ABORT was invoked on rank 0 in communicator MPI COMMUNICATOR 3\n"
-            "[1,2]<stderr>:with errorcode 1.\n[1,4]<stderr>:with errorcode 8.\n",
+            (
+                "[1,4]<stderr>:MPI_ABORT was invoked on rank 0 in communicator MPI COMMUNICATOR 3\n"
+                "[1,2]<stderr>:with errorcode 1.\n[1,4]<stderr>:with errorcode 8.\n"
+            ),
             ("abort", 4, 8, "cause"),
         ),
         (
@@ -82,8 +86,10 @@ def test_invalid_utf8_stops_nothing(tracecvt):
             ("out of memory", 3, None, "cause"),
         ),
         (
-            "[2] forrtl: error (78): process killed (SIGTERM)\n"
-            "[3] forrtl: severe (174): SIGSEGV, segmentation fault occurred\n",
+            (
+                "[2] forrtl: error (78): process killed (SIGTERM)\n"
+                "[3] forrtl: severe (174): SIGSEGV, segmentation fault occurred\n"
+            ),
             ("signal", 3, 11, "cause"),
         ),
         (
@@ -91,8 +97,10 @@ def test_invalid_utf8_stops_nothing(tracecvt):
             ("time limit", None, None, "cause"),
         ),
         (
-            "Sender: LSF System <a@b>\n# LSBATCH: User input\necho Abort(1): no\n------------\n"
-            "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.\n",
+            (
+                "Sender: LSF System <a@b>\n# LSBATCH: User input\necho Abort(1): no\n------------\n"
+                "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.\n"
+            ),
             ("out of memory", None, None, "cause"),
         ),
         ("srun: error: n1: tasks 0-2000000000: Killed\n", ("signal", None, 9, "consequence")),

@@ -11,6 +11,9 @@ use crate::scan::remove_noise;
 /// How much of a log decides its layout.
 pub(crate) const HEAD_BYTES: usize = 1 << 20;
 
+/// A shorter line with many labels may be an application's `[0] 1.5 [1] 2.5`.
+const LONG_LINE_BYTES: usize = 1 << 10;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) labels: Labels,
@@ -28,9 +31,14 @@ impl Layout {
         let mut head = without_bom(head).to_vec();
         let len = remove_noise(&mut head);
         let head = &head[..len];
-        let longest = head.split(|&byte| byte == b'\n').max_by_key(|line| line.len());
-        let run_on = longest.filter(|line| line.len() > head.len() / 2).and_then(run_on_labels);
-        match run_on {
+        let (mut launcher, mut run_on_bytes) = (None, 0);
+        let is_long = |line: &&[u8]| line.len() > LONG_LINE_BYTES.min(head.len() / 2);
+        for line in head.split(|&byte| byte == b'\n').filter(is_long) {
+            if let Some(found) = run_on_labels(line) {
+                (launcher, run_on_bytes) = (Some(found), run_on_bytes + line.len());
+            }
+        }
+        match launcher.filter(|_| run_on_bytes > head.len() / 2) {
             None => Layout {
                 labels: Labels::survey(head),
                 collapsed: false,

@@ -8,14 +8,8 @@ use crate::{
 
 const NAME: &str = "libfabric";
 
-pub(super) const DIALECT: Dialect = Dialect {
-    name: NAME,
-    screen: |line| {
-        strip_prefix(line);
-        false
-    },
-    ..Dialect::EMPTY
-};
+pub(super) const DIALECT: Dialect =
+    Dialect { name: NAME, screen: |line| strip_prefix(line).is_some(), ..Dialect::EMPTY };
 
 fn strip_prefix(line: &mut Line<'_>) -> Option<()> {
     let (pid, rest) = leading_number(line.body.strip_prefix("libfabric:")?)?;

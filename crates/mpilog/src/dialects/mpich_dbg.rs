@@ -8,14 +8,8 @@ use crate::{
 
 const NAME: &str = "MPICH_DBG";
 
-pub(super) const DIALECT: Dialect = Dialect {
-    name: NAME,
-    screen: |line| {
-        strip_prefix(line);
-        false
-    },
-    ..Dialect::EMPTY
-};
+pub(super) const DIALECT: Dialect =
+    Dialect { name: NAME, screen: |line| strip_prefix(line).is_some(), ..Dialect::EMPTY };
 
 fn strip_prefix(line: &mut Line<'_>) -> Option<()> {
     let (_world, rest) = leading_number::<u32>(line.body)?;
