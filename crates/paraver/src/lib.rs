@@ -1,1 +1,7 @@
-//! Reads and writes Paraver traces.
+//! Reads and writes Paraver traces: `.prv` records, `.pcf` labels and `.row` names.
+
+mod read;
+mod write;
+
+pub use read::{PcfReader, PrvReader, SideFiles, TextDigest, describe_trace, is_pcf, is_prv};
+pub use write::{create_pcf, create_prv};
