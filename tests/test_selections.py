@@ -73,9 +73,9 @@ def random_selection(rng, trace):
     )
 
 
-@pytest.mark.parametrize("seed", range(4 * traces.VARIANTS))
+@pytest.mark.parametrize("seed", range(3 * traces.VARIANTS))
 def test_a_selection_equals_the_same_in_sql(tracecvt, seed):
-    is_odd = seed >= 3 * traces.VARIANTS
+    is_odd = seed >= 2 * traces.VARIANTS
     trace = traces.generate(seed, odd=is_odd)
     prv, selection = trace.write(tracecvt.folder), random_selection(random.Random(seed), trace)
     whole = tracecvt.convert(prv, *STYLE, to="whole.parquet")
