@@ -65,7 +65,7 @@ fn convert(args: &Convert) -> Result<()> {
         (Some(output), inputs) => (inputs, output),
         (None, [inputs @ .., output]) if !inputs.is_empty() => (inputs, output),
         _ => {
-            let hint = "name it last, as in `tracecvt run.prv run.parquet`; `tracecvt info FILE` only looks";
+            let hint = "name it last, as in `tracecvt run.prv run.parquet`; `tracecvt info FILE` only looks, and --help tells more";
             return Err(Error::usage("the output is missing").with_hint(hint));
         }
     };
@@ -102,6 +102,7 @@ fn mistyped_command(first: &Path) -> Option<&'static str> {
 fn outputs_in_brief(converted: &Converted, output: &Path) -> String {
     match &converted.outputs[..] {
         [first, .., last] if last != output => format!("{} to {}", first.display(), last.display()),
+        [] if output == Path::new("-") => "standard output".into(),
         [only] => only.display().to_string(),
         _ => output.display().to_string(),
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tracecvt_model::{Batch, Column, Contents, Kind, Kinds, Ranges, Selection, format_time};
 
 const TYPES_SHOWN: usize = 12;
+const TYPES_KEPT: usize = 1 << 16;
 
 #[derive(Default)]
 pub(crate) struct Census {
@@ -39,7 +40,11 @@ impl Census {
         self.rows.iter_mut().zip(other.rows).for_each(|(total, rows)| *total += rows);
         self.kinds.extend(other.kinds);
         self.types.extend(
-            other.types.into_iter().take_while(|_| self.types.len() < 1 << 16).collect::<Vec<_>>(),
+            other
+                .types
+                .into_iter()
+                .take_while(|_| self.types.len() < TYPES_KEPT)
+                .collect::<Vec<_>>(),
         );
         self.last_time = self.last_time.max(other.last_time);
         self.last_rank = self.last_rank.max(other.last_rank);
@@ -47,6 +52,10 @@ impl Census {
 
     pub(crate) fn rows(&self) -> u64 {
         self.rows.iter().sum()
+    }
+
+    pub(crate) fn lacks_type(&self, event_type: i64) -> bool {
+        self.types.len() < TYPES_KEPT && !self.types.contains(&event_type)
     }
 
     /// A message, if the selection kept none of the rows that it was meant to choose among.

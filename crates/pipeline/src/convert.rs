@@ -1,15 +1,17 @@
 //! One conversion, from the first check to the final rename.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use tracecvt_flow::{Progress, Source, Target};
-use tracecvt_model::{Error, Result};
+use tracecvt_model::{Error, Result, Warnings};
 
 use crate::{
     Options, OutputFormat, Replace,
+    folders::visible,
     inputs::Inputs,
     recognise::recognise,
     run::run,
@@ -40,6 +42,8 @@ pub fn convert(
     options: &Options,
 ) -> Result<Converted> {
     let (paths, output) = (owned_paths(inputs), output.as_ref());
+    // Where the shell redirects it, this name would pass for an existing file.
+    let output = if output == Path::new("/dev/stdout") { Path::new("-") } else { output };
     let format = OutputFormat::of_output(output, options.to)?;
     if options.split_every.is_some_and(|ns| ns <= 0 || !format.is_perfetto()) {
         return Err(Error::usage(
@@ -69,7 +73,7 @@ fn convert_to(
     if options.replace != Replace::Always && is_like_an_input(output, format, &inputs) {
         let cause =
             "the output seems to be missing: this last argument exists, and has an input's format";
-        let hint = "add the output's name; to replace this file, give it as `-f -o FILE`";
+        let hint = "add the output's name; to replace this one, give it as `-f -o FILE`";
         return Err(Error::usage(cause).in_file(output.display()).with_hint(hint));
     }
     if options.split_every.is_none() && !staging.is_stream() {
@@ -96,14 +100,8 @@ fn convert_to(
         verify::compare(&staging, &target, &inputs.digests[0], &reading)?;
     }
     let committed = staging.commit()?;
-    if matches!(format, OutputFormat::Prv | OutputFormat::PrvGzip) && !target.is_stdout() {
-        let tracecvt_paraver::SideFiles { pcf, row } = tracecvt_paraver::SideFiles::beside(output);
-        for stale in pcf.into_iter().chain(row).filter(|path| !committed.paths.contains(path)) {
-            outcome.warnings.note(format!(
-                "{} is not from this run, and Paraver will use it with the new trace",
-                stale.display()
-            ));
-        }
+    if options.split_every.is_some() {
+        warn_of_older_windows(&committed.paths, &mut outcome.warnings);
     }
     Ok(Converted {
         rows: outcome.rows,
@@ -114,10 +112,32 @@ fn convert_to(
     })
 }
 
+/// A glob over the windows would mix in those that an earlier run left.
+fn warn_of_older_windows(windows: &[PathBuf], warnings: &mut Warnings) {
+    let Some(first) = windows.first() else { return };
+    let names = HashSet::<_>::from_iter(windows.iter().map(|window| window.file_name()));
+    let around_number = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let (start, end) = name.split_at(name.rfind(|c: char| c.is_ascii_digit())? + 1);
+        Some((start.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned(), end.to_owned()))
+    };
+    let pattern = around_number(first);
+    for path in folder_of(first).and_then(|folder| visible(&folder).ok()).unwrap_or_default() {
+        if pattern.is_some()
+            && around_number(&path) == pattern
+            && !names.contains(&path.file_name())
+        {
+            let what = "windows of an earlier run that still stand beside the new ones";
+            warnings.count_at(what, 1, || path.display().to_string());
+        }
+    }
+}
+
 /// Whether the output may be the last file of a glob, with the real output forgotten.
 fn is_like_an_input(output: &Path, format: OutputFormat, inputs: &Inputs) -> bool {
     let content =
         || recognise(&mut Source::open(output, &Progress::default()).ok()?, None).ok()?.format();
-    output.is_file()
+    let is_dataset = || output.is_dir() && tracecvt_parquet::is_dataset(output);
+    (output.is_file() || is_dataset())
         && format.read_as().into_iter().chain(content()).any(|format| inputs.has_format(format))
 }

@@ -1,7 +1,13 @@
 //! Files that people bring and tracecvt does not read, each with the step that helps.
 
 use tracecvt_flow::without_bom;
-use tracecvt_model::Error;
+
+/// What a file is, and the step that helps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Foreign {
+    pub(crate) what: &'static str,
+    pub(crate) step: &'static str,
+}
 
 enum Sign {
     /// Bytes at a position.
@@ -87,8 +93,8 @@ const FOREIGN: &[(&[Sign], &str, &str)] = &[
     ),
 ];
 
-/// The error for a file of a known foreign format. Its name counts only if `by_name`.
-pub(crate) fn refusal(name: &str, head: &[u8], by_name: bool) -> Option<Error> {
+/// The foreign format of a file, if it has a known one. Its name counts only if `by_name`.
+pub(crate) fn identify(name: &str, head: &[u8], by_name: bool) -> Option<Foreign> {
     let (name, head) = (name.to_lowercase(), without_bom(head));
     let shows = |sign: &Sign| match *sign {
         At(position, bytes) => head.get(position..).is_some_and(|rest| rest.starts_with(bytes)),
@@ -96,5 +102,5 @@ pub(crate) fn refusal(name: &str, head: &[u8], by_name: bool) -> Option<Error> {
         Named(end) => by_name && name.ends_with(end),
     };
     let (_, what, step) = FOREIGN.iter().find(|(signs, ..)| signs.iter().any(shows))?;
-    Some(Error::input(format!("this is {what}")).with_hint(step))
+    Some(Foreign { what, step })
 }

@@ -1,7 +1,7 @@
 //! From the paths that the user gave to a reader for each.
 
 use std::{
-    fs,
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -17,6 +17,8 @@ use tracecvt_pvar::PvarReader;
 
 use crate::{
     InputFormat, Options,
+    folders::{files_beside_dataset, files_in},
+    foreign::Foreign,
     recognise::{Content, recognise},
     staging::FileIds,
 };
@@ -57,7 +59,8 @@ impl Inputs {
             )));
         }
         for folder in datasets {
-            inputs.protected.insert(folder);
+            inputs.protect_once(folder)?;
+            files_beside_dataset(folder, &mut inputs.warnings)?;
             inputs.files.push(InputFile {
                 name: folder.display().to_string(),
                 format: "parquet",
@@ -76,11 +79,14 @@ impl Inputs {
         inputs.open_readers(sources, options, reading)?;
         if inputs.readers.is_empty() {
             let Some(folder) = paths.first() else { return Err(Error::usage("there is no input")) };
-            return Err(Error::input(
-                "is a directory that holds no trace, log, pvar dump or table",
-            )
-            .in_file(folder.display()));
+            let cause = "is a directory that holds no trace, log, pvar dump or table";
+            let error = Error::input(cause).in_file(folder.display());
+            return Err(match inputs.warnings.lines().join("; ") {
+                left_out if left_out.is_empty() => error,
+                left_out => error.with_hint(left_out),
+            });
         }
+        inputs.warn_of_twins();
         options.progress.set_total(
             inputs.files.iter().map(|file| file.bytes).sum::<Option<u64>>().unwrap_or(0),
         );
@@ -101,13 +107,33 @@ impl Inputs {
         self.files.iter().any(|file| file.format == format.name())
     }
 
+    fn protect_once(&mut self, path: &Path) -> Result<()> {
+        if self.protected.insert(path) {
+            return Ok(());
+        }
+        Err(Error::usage("is given twice, and its rows would count double").in_file(path.display()))
+    }
+
+    /// A folder or a glob easily holds a trace and also its `.prv.gz` or its table.
+    fn warn_of_twins(&mut self) {
+        let traces = self.contents().traces;
+        let mut seen = HashMap::new();
+        for trace in &traces {
+            let Some(originals) = &trace.originals else { continue };
+            if let Some(earlier) = seen.insert(&originals.header, &trace.source) {
+                let what =
+                    "traces with the header of an earlier input, whose rows may count double";
+                self.warnings.count_at(what, 1, || format!("{} (like {earlier})", trace.source));
+            }
+        }
+    }
+
     /// The files among `paths` and in their folders, but for side files, which go with their trace.
     fn list(&mut self, paths: &[&PathBuf]) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for &path in paths {
             if path.is_dir() {
-                let files =
-                    files_in(path).map_err(|error| Error::from(error).in_file(path.display()))?;
+                let files = files_in(path, &mut self.warnings)?;
                 candidates.extend(
                     files
                         .into_iter()
@@ -119,10 +145,7 @@ impl Inputs {
         }
         let mut side_files = FileIds::default();
         for Candidate { path, .. } in &candidates {
-            if !self.protected.insert(path) {
-                return Err(Error::usage("is given twice, and its rows would count double")
-                    .in_file(path.display()));
-            }
+            self.protect_once(path)?;
             if path
                 .file_name()
                 .is_some_and(|name| name.to_string_lossy().to_lowercase().contains(".prv"))
@@ -156,6 +179,16 @@ impl Inputs {
                 Content::OtherText | Content::Empty if has_log && !is_rank_dump => {
                     sources.push((source, Content::Log))
                 }
+                Content::Foreign(Foreign { what, .. })
+                    if candidate.folder.is_some()
+                        && !is_rank_dump
+                        && !source.name().to_lowercase().contains(".prv") =>
+                {
+                    let left_out = "files in a folder that tracecvt does not read, and left out";
+                    self.warnings.count_at(left_out, 1, || format!("{} ({what})", source.name()));
+                }
+                // A trace that cannot be read is never passed over.
+                Content::Foreign(_) => return Err(content.unreadable().in_file(source.name())),
                 _ if candidate.folder.is_some() && !is_rank_dump => {
                     let what = "files in a folder that are of no known format, and were left out";
                     self.warnings.count_at(what, 1, || source.name().to_owned());
@@ -206,14 +239,24 @@ impl Inputs {
         options: &Options,
         reading: &ReadOptions,
     ) -> Result<()> {
-        let beside = SideFiles::beside(Path::new(source.name()));
+        // A name is text, and a path need not be.
+        let beside = SideFiles::beside(source.path().unwrap_or(Path::new(source.name())));
+        let named = [&options.pcf, &options.row].into_iter().flatten();
+        if source.name() == "standard input" {
+            if named.clone().any(|path| path == Path::new("-")) {
+                return Err(Error::usage(
+                    "standard input cannot be both the trace and a side file",
+                ));
+            }
+            // It may be a redirected file.
+            let SideFiles { pcf, row } = SideFiles::beside(Path::new("/dev/stdin"));
+            self.protected.extend(pcf.iter().chain(&row));
+        }
         let side_files = SideFiles {
             pcf: options.pcf.clone().or(beside.pcf.clone()),
             row: options.row.clone().or(beside.row.clone()),
         };
-        self.protected.extend(
-            [&beside.pcf, &beside.row, &side_files.pcf, &side_files.row].into_iter().flatten(),
-        );
+        self.protected.extend(beside.pcf.iter().chain(&beside.row).chain(named));
         let mut reader = PrvReader::open(source, &side_files, &options.call_styles, reading)?;
         if options.verify {
             self.digests.push(reader.digest());
@@ -231,25 +274,4 @@ fn describe(source: &Source, content: Content) -> InputFile {
     };
     let format = content.format().unwrap_or(InputFormat::MpiLog).name();
     InputFile { name: source.name().to_owned(), format, compression, bytes: source.size() }
-}
-
-/// The visible files of a folder, with `rank.2` before `rank.10`.
-fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.path().is_file() {
-            files.push(entry.path());
-        }
-    }
-    files.sort_by_cached_key(|path| {
-        let runs = path
-            .as_os_str()
-            .as_encoded_bytes()
-            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-        Vec::from_iter(
-            runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())),
-        )
-    });
-    Ok(files)
 }

@@ -19,6 +19,7 @@
 
 mod census;
 mod convert;
+mod folders;
 mod foreign;
 mod formats;
 mod inputs;

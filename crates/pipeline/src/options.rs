@@ -67,8 +67,15 @@ impl Options {
         {
             return Err(Error::usage("--start must come before --end"));
         }
-        if let Some(folder) = self.temp_dir.as_ref().filter(|folder| !folder.is_dir()) {
-            return Err(Error::input("--temp-dir is not a folder").in_file(folder.display()));
+        if let Some(folder) = &self.temp_dir {
+            if !folder.is_dir() {
+                return Err(Error::input("--temp-dir is not a folder").in_file(folder.display()));
+            }
+            // The first spill may be an hour from now.
+            tempfile::tempfile_in(folder).map_err(|error| {
+                let cause = format!("--temp-dir cannot be written: {}", error.kind());
+                Error::input(cause).in_file(folder.display())
+            })?;
         }
         let temp_dir = self
             .temp_dir

@@ -3,7 +3,10 @@
 use tracecvt_flow::{Source, without_bom};
 use tracecvt_model::{Error, Result};
 
-use crate::{InputFormat, foreign::refusal};
+use crate::{
+    InputFormat,
+    foreign::{Foreign, identify},
+};
 
 /// Nearly all files show their format at once, and there may be ten thousand of them.
 const SHORT_HEAD: usize = 16 << 10;
@@ -20,6 +23,7 @@ pub(crate) enum Content {
     OtherText,
     Empty,
     Binary,
+    Foreign(Foreign),
 }
 
 type Detect = fn(&[u8]) -> bool;
@@ -47,12 +51,15 @@ impl Content {
             Content::Trace | Content::Labels => Some(InputFormat::Paraver),
             Content::Pvar => Some(InputFormat::Pvar),
             Content::Log => Some(InputFormat::MpiLog),
-            Content::OtherText | Content::Empty | Content::Binary => None,
+            Content::OtherText | Content::Empty | Content::Binary | Content::Foreign(_) => None,
         }
     }
 
     /// Why an input of no format is refused.
     pub(crate) fn unreadable(self) -> Error {
+        if let Content::Foreign(Foreign { what, step }) = self {
+            return Error::input(format!("this is {what}")).at_line(1).with_hint(step);
+        }
         if self == Content::Empty {
             return Error::input("the file is empty").at_line(1);
         }
@@ -73,10 +80,9 @@ impl Content {
 pub(crate) fn recognise(source: &mut Source, from: Option<InputFormat>) -> Result<Content> {
     let head = source.peek(SHORT_HEAD).map_err(|error| error.at_line(1))?;
     let name = source.name().to_owned();
-    let refuse = |by_name| {
-        refusal(&name, &head, by_name).map_or(Ok(()), |error| Err(error.in_file(&name).at_line(1)))
-    };
-    refuse(false)?;
+    if let Some(foreign) = identify(&name, &head, false) {
+        return Ok(Content::Foreign(foreign));
+    }
     let signed = |head: &[u8]| {
         SIGNATURES.iter().find(|(detect, _)| detect(head)).map(|&(_, content)| content)
     };
@@ -93,7 +99,9 @@ pub(crate) fn recognise(source: &mut Source, from: Option<InputFormat>) -> Resul
     if let Some(content) = signed(&head) {
         return Ok(content);
     }
-    refuse(true)?;
+    if let Some(foreign) = identify(&name, &head, true) {
+        return Ok(Content::Foreign(foreign));
+    }
     let long_head = source.peek(LONG_HEAD)?;
     let lower = name.to_lowercase();
     let plain_name = lower.strip_suffix(".gz").or(lower.strip_suffix(".zst")).unwrap_or(&lower);

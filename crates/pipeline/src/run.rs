@@ -24,12 +24,23 @@ pub(crate) fn run(
     temp_dir: &Path,
 ) -> Result<Outcome> {
     let contents = inputs.contents();
-    let run = Run { writer, selection: &options.selection, census: Mutex::default() };
+    let selection = &options.selection;
+    // A table's reader may skip events, and then a missing type proves nothing.
+    let checks_styles = !options.call_styles.is_empty()
+        && !contents.has_calls
+        && selection.kinds.intersection(writer.kinds()).contains(Kind::Call);
+    let surveys = checks_styles || !selection.is_everything();
+    let run = Run { writer, selection, surveys, census: Mutex::default() };
     let mut warnings = std::mem::take(&mut inputs.warnings);
     for mut reader in inputs.readers.drain(..) {
         warnings.merge(run.read(&mut *reader, !options.call_styles.is_empty(), temp_dir)?);
     }
     let census = unshare(run.census);
+    for event_type in options.call_styles.keys().filter(|_| checks_styles) {
+        if census.lacks_type(*event_type) {
+            warnings.note(format!("--calls names the type {event_type}, which no event has"));
+        }
+    }
     let nothing_selected = census.nothing_selected(&options.selection, &contents);
     nothing_selected.iter().for_each(|message| warnings.note(message));
     Ok(Outcome { rows: census.rows(), warnings, nothing_selected })
@@ -38,6 +49,8 @@ pub(crate) fn run(
 struct Run<'a> {
     writer: &'a dyn Writer,
     selection: &'a Selection,
+    /// Whether the census notes what was read, beside counting what was selected.
+    surveys: bool,
     census: Mutex<Census>,
 }
 
@@ -89,7 +102,7 @@ impl Run<'_> {
         }
         let gathered = finder.map(|finder| finder.gather(batch)).transpose()?;
         let mut census = Census::default();
-        if !self.selection.is_everything() {
+        if self.surveys {
             census.survey(batch);
         }
         match trace.and_then(|index| stages.edges.get(index)) {

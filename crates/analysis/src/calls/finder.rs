@@ -145,17 +145,15 @@ impl Shared {
         if !marks.is_sorted_by_key(|mark| (mark.time, mark.offset)) {
             marks.sort_by_key(|mark| (mark.time, mark.offset));
         }
-        let Pairing { mut calls, stretches, .. } = Pairing::of(&marks, &self.replacing)?;
-        let is_open = |entered: &&Entered| entered.call.duration.is_none();
-        let left_open: Vec<_> = calls.iter().map(|local| &local.entered).filter(is_open).collect();
-        let (depths, ended) = turn.run(|| {
-            let mut open = lock(&self.open);
-            let resolved = open.resolve(&stretches);
-            left_open.into_iter().for_each(|entered| open.push(*entered));
-            resolved
-        })?;
+        let pairing = Pairing::of(&marks, &self.replacing)?;
+        drop(marks);
+        let is_open = |entered: &Entered| entered.call.duration.is_none();
+        let left_open: Vec<_> =
+            pairing.calls.iter().filter(|local| is_open(&local.entered)).collect();
+        let (depths, ended) = turn.run(|| lock(&self.open).join(&pairing, &left_open))?;
+        let mut calls = pairing.calls;
         for local in &mut calls {
-            local.entered.call.depth += depths[local.stretch];
+            local.entered.call.depth += depths[local.stretch as usize];
             if local.entered.call.depth >= MAX_DEPTH {
                 return Err(too_deep(&local.entered));
             }
@@ -169,15 +167,9 @@ impl Shared {
         batch.trace = Some(Arc::clone(&self.trace));
         let mut callers = HashMap::default();
         for Entered { call, site, .. } in calls {
-            let caller = site.map(|(caller_type, value)| {
-                *callers.entry((caller_type, value)).or_insert_with(|| {
-                    batch.callers.push(
-                        self.trace
-                            .labels
-                            .value_label(caller_type, value)
-                            .unwrap_or_default()
-                            .to_owned(),
-                    );
+            let caller = site.map(|site| {
+                *callers.entry(site).or_insert_with(|| {
+                    batch.callers.push(site.label(&self.trace.labels).to_owned());
                     batch.callers.len() as u32 - 1
                 })
             });

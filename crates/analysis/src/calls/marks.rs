@@ -3,7 +3,7 @@
 use tracecvt_flow::{Spill, put_int, take_int};
 use tracecvt_model::{CallStyle, Events, Pair, Place, Trace};
 
-const CALLER_FUNCTION: i64 = 70000001;
+pub(super) const CALLER_FUNCTION: i64 = 70000001;
 pub(super) const CALLER_LINE: i64 = 80000001;
 const COLLECTIVE_SEND_SIZE: i64 = 50100001;
 
@@ -79,6 +79,7 @@ pub(super) fn marks_of(events: &Events, trace: &Trace) -> Vec<Mark> {
         }
         let names_a_site = |pair: &Pair| {
             pair.bits() != 0
+                && !pair.is_above_i64()
                 && trace.labels.value_label(events.type_of(*pair), pair.value()).is_some()
         };
         if let Some(caller) =
@@ -94,11 +95,12 @@ pub(super) fn marks_of(events: &Events, trace: &Trace) -> Vec<Mark> {
 }
 
 impl Spill for Mark {
-    type Key = i64;
+    type Key = (i64, i32);
 
+    /// Threads are independent, so a million that act at one instant need not share a slice.
     #[inline]
-    fn key(&self) -> i64 {
-        self.time
+    fn key(&self) -> (i64, i32) {
+        (self.time, (self.place.rank >> 12) + (self.place.thread >> 12))
     }
 
     #[inline]

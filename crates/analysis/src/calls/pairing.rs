@@ -1,18 +1,30 @@
 //! Pairs the marks of one slice of time, knowing nothing of the slices before it.
 
-use foldhash::HashMap;
-use tracecvt_model::{Call, Error, Result};
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexMap;
+use tracecvt_model::{Call, Error, Labels, Result};
 
 use super::{
     Lane, lane,
-    marks::{CALLER_LINE, Mark, Role},
+    marks::{CALLER_FUNCTION, CALLER_LINE, Mark, Role},
 };
 
 const MPI_TYPES: std::ops::RangeInclusive<i64> = 50000001..=50000005;
 const MPI_COLLECTIVE: i64 = 50000002;
 
-/// A call site: a caller type and its value.
-pub(super) type Site = (i64, i128);
+/// Where a call was made: a labelled value of a caller type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Site {
+    is_line: bool,
+    value: i64,
+}
+
+impl Site {
+    pub(super) fn label(self, labels: &Labels) -> &str {
+        let caller_type = if self.is_line { CALLER_LINE } else { CALLER_FUNCTION };
+        labels.value_label(caller_type, self.value.into()).unwrap_or_default()
+    }
+}
 
 /// A call from its enter on.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +50,8 @@ impl Entered {
 /// A lane's calls between two exits of calls from earlier slices. They share an outer call.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stretch {
-    pub(super) lane: Lane,
+    /// Its place among [`Pairing::lanes`].
+    pub(super) lane: u32,
     /// The time in its finished outermost calls.
     pub(super) inner_ns: i64,
     /// The exit that ends it, and the outer call with it.
@@ -48,8 +61,8 @@ pub(super) struct Stretch {
 pub(super) struct LocalCall {
     /// Its depth counts from the stretch.
     pub(super) entered: Entered,
-    pub(super) stretch: usize,
-    parent: Option<usize>,
+    pub(super) stretch: u32,
+    parent: Option<u32>,
 }
 
 #[derive(Default)]
@@ -57,14 +70,24 @@ pub(super) struct Pairing {
     /// In order of entry.
     pub(super) calls: Vec<LocalCall>,
     pub(super) stretches: Vec<Stretch>,
-    lanes: HashMap<Lane, LaneState>,
+    lanes: IndexMap<Lane, LaneState, RandomState>,
     instants: HashMap<(i32, i32, i32), Instant>,
 }
 
 #[derive(Default)]
 struct LaneState {
-    innermost: Option<usize>,
-    stretch: Option<usize>,
+    innermost: Option<u32>,
+    stretch: Option<u32>,
+}
+
+impl LaneState {
+    /// The lane's current stretch, begun now if the last one has ended.
+    fn stretch(&mut self, lane: u32, stretches: &mut Vec<Stretch>) -> u32 {
+        *self.stretch.get_or_insert_with(|| {
+            stretches.push(Stretch { lane, inner_ns: 0, exit: None });
+            stretches.len() as u32 - 1
+        })
+    }
 }
 
 /// What a thread did at its latest time: an MPI enter and its caller and size come in any order.
@@ -92,36 +115,34 @@ impl Pairing {
         Ok(pairing)
     }
 
+    pub(super) fn lanes(&self) -> impl Iterator<Item = Lane> {
+        self.lanes.keys().copied()
+    }
+
     fn step(&mut self, mark: &Mark, replaces: bool) -> Result<()> {
-        let (lane, value) = (lane(mark.place, mark.event_type), mark.value());
-        let state = self.lanes.entry(lane).or_default();
-        let mut stretch_of = |state: &mut LaneState| {
-            *state.stretch.get_or_insert_with(|| {
-                self.stretches.push(Stretch { lane, inner_ns: 0, exit: None });
-                self.stretches.len() - 1
-            })
-        };
-        let mut stretch = stretch_of(state);
+        let value = mark.value();
+        let entry = self.lanes.entry(lane(mark.place, mark.event_type));
+        let (lane, state) = (entry.index() as u32, entry.or_default());
         if value == 0 || replaces {
+            let stretch = state.stretch(lane, &mut self.stretches) as usize;
+            let stretch = &mut self.stretches[stretch];
             if let Some(index) = state.innermost {
-                let duration = self.calls[index].entered.exit(mark.time)?;
-                state.innermost = self.calls[index].parent;
+                let duration = self.calls[index as usize].entered.exit(mark.time)?;
+                state.innermost = self.calls[index as usize].parent;
                 let outer = match state.innermost {
-                    Some(parent) => &mut self.calls[parent].entered.inner_ns,
-                    None => &mut self.stretches[stretch].inner_ns,
+                    Some(parent) => &mut self.calls[parent as usize].entered.inner_ns,
+                    None => &mut stretch.inner_ns,
                 };
                 *outer = outer.saturating_add(duration);
             } else {
-                state.stretch = None;
-                let ended = std::mem::replace(&mut stretch, stretch_of(state));
-                self.stretches[ended].exit = Some(mark.time);
+                (stretch.exit, state.stretch) = (Some(mark.time), None);
             }
         }
         if value == 0 {
             return Ok(());
         }
-        let index = self.calls.len();
-        let parent = state.innermost.replace(index);
+        let (index, stretch) = (self.calls.len(), state.stretch(lane, &mut self.stretches));
+        let parent = state.innermost.replace(index as u32);
         let call = Call {
             offset: mark.offset,
             pair: mark.pair as i32,
@@ -129,7 +150,7 @@ impl Pairing {
             time: mark.time,
             event_type: mark.event_type,
             value,
-            depth: parent.map_or(0, |parent| self.calls[parent].entered.call.depth + 1),
+            depth: parent.map_or(0, |parent| self.calls[parent as usize].entered.call.depth + 1),
             ..Call::default()
         };
         let mut entered = Entered { call, site: None, inner_ns: 0 };
@@ -158,9 +179,9 @@ impl Pairing {
                 Some(mark.value() as i64);
             return;
         }
-        let is_line =
-            |site: Option<Site>| site.is_some_and(|(caller_type, _)| caller_type == CALLER_LINE);
-        let site = Some((mark.event_type, mark.value()));
+        let is_line = |site: Option<Site>| site.is_some_and(|site| site.is_line);
+        let site =
+            Some(Site { is_line: mark.event_type == CALLER_LINE, value: mark.value() as i64 });
         let improves = |known: Option<Site>| known.is_none() || is_line(site) && !is_line(known);
         match latest {
             Some(entered) if improves(entered.site) || on_its_line(entered) && is_line(site) => {

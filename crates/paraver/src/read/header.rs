@@ -33,8 +33,7 @@ pub(super) fn parse_header(line: &[u8]) -> Result<Trace> {
         )));
     }
     if line.contains(&b'\r') {
-        return Err(Error::input("the lines end in a carriage return alone")
-            .with_hint("`tr '\\r' '\\n'` mends that"));
+        return Err(super::lone_carriage_returns());
     }
     let mut cursor = Cursor(&line[SIGNATURE.len()..]);
     cursor.expect("(")?;

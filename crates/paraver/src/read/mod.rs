@@ -19,6 +19,7 @@ pub use header::is_prv;
 pub use pcf::is_pcf;
 pub use side_files::{SideFiles, describe_trace};
 pub use trace_reader::PrvReader;
+use tracecvt_model::Error;
 
 /// Each line of a side file with its offset, without BOM, line end or trailing blanks.
 fn text_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
@@ -28,6 +29,10 @@ fn text_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
         next += line.len();
         (next - line.len(), line.trim_ascii_end())
     })
+}
+
+fn lone_carriage_returns() -> Error {
+    Error::input("the lines end in a carriage return alone").with_hint("`tr '\\r' '\\n'` mends that")
 }
 
 fn parse<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {

@@ -6,6 +6,7 @@ use super::{parse, pcf::split_word, text_lines};
 
 pub(super) fn parse_row(text: &[u8], name: &str, trace: &mut Trace, warnings: &mut Warnings) {
     let mut lines = text_lines(text).map(|(_, line)| line).enumerate();
+    let mut has_level = false;
     while let Some((index, line)) = lines.next() {
         let line = line.trim_ascii_start();
         if let Some((level, size)) = level_and_size(line) {
@@ -13,15 +14,33 @@ pub(super) fn parse_row(text: &[u8], name: &str, trace: &mut Trace, warnings: &m
                 .by_ref()
                 .take(size)
                 .map(|(_, name)| String::from_utf8_lossy(name).into_owned());
-            match &level.to_ascii_uppercase()[..] {
-                b"NODE" => trace.hosts = names.collect(),
-                b"THREAD" => trace.thread_names = names.collect(),
-                _ => names.for_each(drop),
+            has_level = true;
+            let (kept, declared, what) = match &level.to_ascii_uppercase()[..] {
+                b"NODE" => (&mut trace.hosts, trace.topology.node_cpus.len(), "nodes"),
+                b"THREAD" => (&mut trace.thread_names, trace.topology.thread_count(), "threads"),
+                _ => {
+                    names.for_each(drop);
+                    continue;
+                }
+            };
+            *kept = names.collect();
+            // A header may leave its nodes out.
+            if kept.len() != declared && declared > 0 {
+                warnings.note(format!(
+                    "{name}:{}: the .row names {} {what} and the header declares {declared}, so it may be cut off or another trace's",
+                    index + 1,
+                    kept.len()
+                ));
             }
         } else if !matches!(line, [] | [b'#', ..]) {
             let what = "lines of the .row past their level's SIZE (a blank line counts as a name)";
             warnings.count_at(what, 1, || format!("{name}:{}", index + 1));
         }
+    }
+    if !has_level {
+        warnings.note(format!(
+            "{name} has no `LEVEL` line, so threads have numbers for names and hosts are unknown"
+        ));
     }
 }
 

@@ -6,9 +6,11 @@ use std::{
 };
 
 use tracecvt_flow::{Progress, Source};
-use tracecvt_model::{Error, Originals, Result, Trace, Warnings};
+use tracecvt_model::{Error, Originals, Result, Trace, Warnings, excerpt};
 
-use super::{header::parse_header, pcf::parse_pcf, row::parse_row};
+use super::{
+    header::parse_header, lone_carriage_returns, pcf::parse_pcf, row::parse_row, text_lines,
+};
 
 /// A `.row` that names 16 million threads and their CPUs still fits.
 const MAX_SIDE_FILE_BYTES: u64 = 768 << 20;
@@ -23,8 +25,18 @@ pub struct SideFiles {
 }
 
 impl SideFiles {
-    /// Those that exist beside `run.prv`, `run.prv.gz` or `run.prv.zst`.
+    /// Those that exist beside `run.prv`, `run.prv.gz` or `run.prv.zst`. If that is a link and has
+    /// none, those beside the file that it leads to.
     pub fn beside(trace: &Path) -> Self {
+        match SideFiles::named_like(trace) {
+            SideFiles { pcf: None, row: None } if trace.is_symlink() => {
+                trace.canonicalize().map(|real| SideFiles::named_like(&real)).unwrap_or_default()
+            }
+            found => found,
+        }
+    }
+
+    fn named_like(trace: &Path) -> Self {
         let is_compression = |end: &std::ffi::OsStr| {
             ["gz", "zst", "zstd"].iter().any(|known| end.eq_ignore_ascii_case(known))
         };
@@ -33,12 +45,12 @@ impl SideFiles {
         } else {
             trace.to_owned()
         };
-        let existing = |ends: [&str; 4]| {
+        let existing = |ends: [&str; 6]| {
             ends.iter().map(|end| plain.with_extension(end)).find(|path| path.exists())
         };
         SideFiles {
-            pcf: existing(["pcf", "PCF", "Pcf", "pcf.gz"]),
-            row: existing(["row", "ROW", "Row", "row.gz"]),
+            pcf: existing(["pcf", "PCF", "Pcf", "pcf.gz", "PCF.GZ", "pcf.zst"]),
+            row: existing(["row", "ROW", "Row", "row.gz", "ROW.GZ", "row.zst"]),
         }
     }
 
@@ -87,6 +99,13 @@ fn attach(
 ) -> Result<()> {
     if let Some(pcf) = &originals.pcf {
         trace.labels = parse_pcf(pcf, pcf_name, None, warnings)?;
+        if trace.labels.states.is_empty() && trace.labels.types.is_empty() {
+            let first = text_lines(pcf).map(|(_, line)| line).find(|line| !line.is_empty());
+            let found = first.map_or("is empty".into(), |line| format!("begins {}", excerpt(line)));
+            warnings.note(format!(
+                "{pcf_name} names no state and no event type, so names are numbers; it {found}"
+            ));
+        }
     }
     if let Some(row) = &originals.row {
         parse_row(row, row_name, trace, warnings);
@@ -112,6 +131,9 @@ pub(super) fn read_whole(source: Source) -> Result<Vec<u8>> {
         let error =
             Error::input("a NUL byte: the file is binary or UTF-16, and should be UTF-8 text");
         return Err(error.in_file(name).at_line(line));
+    }
+    if memchr::memchr(b'\n', &text).is_none() && text.trim_ascii().contains(&b'\r') {
+        return Err(lone_carriage_returns().in_file(name).at_line(1));
     }
     Ok(text)
 }

@@ -49,7 +49,10 @@ fn is_stream(path: &Path) -> bool {
 
 /// The file that `path` leads to, so that a link stays a link.
 fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.components().collect())
+    path.canonicalize().unwrap_or_else(|_| {
+        let path = PathBuf::from_iter(path.components());
+        fs::read_link(&path).map_or(path.clone(), |target| path.with_file_name(target))
+    })
 }
 
 fn parent(path: &Path) -> PathBuf {
@@ -81,6 +84,10 @@ impl Staging {
             staged: Mutex::default(),
             ledger: Arc::default(),
         };
+        let stdout = Path::new("/dev/stdout");
+        if output == Path::new("-") && stdout.is_file() {
+            staging.refuse_input(stdout)?;
+        }
         if staging.is_stream() {
             return Ok(staging);
         }
@@ -94,6 +101,11 @@ impl Staging {
         }
         if names_a_folder(output) {
             staging.check_replaceable(output)?;
+            // It would be swapped for a new one, and the user's shell left in a deleted folder.
+            if resolved(output) == resolved(Path::new(".")) {
+                let error = Error::usage("is the working folder").in_file(output.display());
+                return Err(error.with_hint("give the dataset a folder of its own"));
+            }
             let temporary = Temporary::folder(output).map_err(failed(output))?;
             lock(&staging.staged).push(Staged { temporary, path: output.to_owned() });
         } else {
@@ -244,7 +256,10 @@ fn holds_only_a_dataset(folder: &Path) -> bool {
     let is_partition = |path: &Path| {
         named(path, "kind=") && path.is_dir() && entries(path).all(|part| named(&part, "part-"))
     };
-    entries(folder).all(|path| is_partition(&path) || named(&path, "_") && path.is_file())
+    let is_marker = |path: &Path| {
+        ["_SUCCESS", "_metadata", "_common_metadata"].iter().any(|name| path.ends_with(name))
+    };
+    entries(folder).all(|path| is_partition(&path) || is_marker(&path) && path.is_file())
 }
 
 fn sync_folders(path: &Path) {
