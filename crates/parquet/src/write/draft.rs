@@ -60,17 +60,30 @@ impl<'a> Section<'a> {
         cells: impl Iterator<Item = Option<T>>,
         encode: impl FnOnce(Vec<T>) -> Values<'a>,
     ) {
-        let (mut bits, mut present) = (Bits::zeros(self.rows), Vec::new());
+        let (mut bits, mut present) = (Bits::zeros(self.rows), Vec::with_capacity(self.rows));
+        // Whole bytes are stored, since setting bits one by one makes each wait for the last.
+        let mut byte = 0;
         for (row, cell) in cells.enumerate() {
+            byte = if row % 8 == 0 { 0 } else { byte } | u8::from(cell.is_some()) << (row % 8);
+            bits.0[row / 8] = byte;
             if let Some(value) = cell {
-                bits.set(row);
                 present.push(value);
             }
         }
-        if !present.is_empty() {
-            let presence =
-                (present.len() < self.rows).then_some(Presence { bits, count: present.len() });
-            self.drafts.push(Draft { column, presence, values: encode(present) });
+        self.add_where(column, bits, present.len(), || encode(present));
+    }
+
+    /// Adds a column that has a value in the `count` rows whose bit is set.
+    pub(super) fn add_where(
+        &mut self,
+        column: Column,
+        bits: Bits,
+        count: usize,
+        values: impl FnOnce() -> Values<'a>,
+    ) {
+        if count > 0 {
+            let presence = (count < self.rows).then_some(Presence { bits, count });
+            self.drafts.push(Draft { column, presence, values: values() });
         }
     }
 

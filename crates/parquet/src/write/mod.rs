@@ -9,6 +9,7 @@ mod draft;
 mod encodings;
 mod file;
 mod groups;
+mod labels;
 mod pages;
 mod sections;
 #[cfg(test)]
@@ -29,7 +30,10 @@ use self::{
     groups::{Dictionaries, Groups, Placement},
     pages::{Page, data_page, dictionary_page},
 };
-use crate::{arrow_schema, footer::{Piece, RowsInfo, StoredTrace, fingerprint}};
+use crate::{
+    arrow_schema,
+    footer::{Piece, RowsInfo, StoredTrace, fingerprint},
+};
 
 /// A piece is what the reader decodes at once; it ends with the batch that reaches this many rows.
 const PIECE_ROWS: u64 = 96 << 10;

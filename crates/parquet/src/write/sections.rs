@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use tracecvt_model::{
-    Batch, Call, Column, ColumnType, Columns, EventType, Events, FactRow, Kind, Kinds, Message,
-    Place, State, Trace,
+    Batch, Call, Column, ColumnType, Columns, Events, FactRow, Kind, Kinds, Message, Place, State,
+    Trace,
 };
 
 use super::{
     draft::{Section, Values, int_key, intern, text_key},
     encodings::Ids,
+    labels::add_event_labels,
 };
 
 /// A section for each kind that the batch has.
@@ -100,48 +101,7 @@ fn events<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
     section.add(Column::Pair, Values::small(pairs.clone().map(|pair| pair.position() as i32)));
     section.add_incomplete(std::iter::empty());
     integers(section, pairs.map(|pair| pair.value()));
-    event_labels(section, events, trace);
-}
-
-/// The columns that come from what the `.pcf` says of a value.
-fn event_labels<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
-    let declared: Vec<_> =
-        events.types().iter().map(|event_type| trace.labels.types.get(event_type)).collect();
-    let having = |has: fn(&EventType) -> bool| {
-        let types: Vec<_> = declared.iter().map(|known| known.filter(|known| has(known))).collect();
-        types.iter().any(Option::is_some).then_some(types)
-    };
-    if let Some(types) = having(|known| !known.values.is_empty()) {
-        let labels =
-            events.pairs().iter().map(|pair| types[pair.type_index()]?.values.get(&pair.value()));
-        section.add_optional(Column::Label, labels, |labels| {
-            Values::keyed(labels.into_iter().map(SameText), |label| text_key(label.0))
-        });
-    }
-    if let Some(types) = having(|known| known.precision.is_some()) {
-        let reals = events.pairs().iter().map(|pair| types[pair.type_index()]?.real(pair.value()));
-        section.add_optional(
-            Column::ValueF64,
-            reals.map(|real| Some(real?.to_bits() as i64)),
-            Values::bits,
-        );
-    }
-}
-
-/// A label told from others by its address, which is quicker than by its text.
-#[derive(Clone, Copy, Eq)]
-struct SameText<'a>(&'a String);
-
-impl PartialEq for SameText<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl std::hash::Hash for SameText<'_> {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
-    }
+    add_event_labels(section, events, trace);
 }
 
 fn calls<'a>(section: &mut Section<'a>, calls: &[Call], callers: &'a [String], trace: &'a Trace) {
