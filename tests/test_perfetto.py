@@ -270,6 +270,41 @@ def test_types_that_share_a_label_stay_apart(tracecvt, suffix):
     assert [(piece.name, piece.args) for piece in timeline.on("events")] == [("size", {"value": 4})]
 
 
+@both_formats
+def test_labels_that_perfetto_would_merge_stay_apart(tracecvt, suffix):
+    labels = ["a.b", "a_b", "v[0]", "x", "x at exit", "q\\", "q\uff3c", "time.ns"]
+    pcf = PCF + "EVENT_TYPE\n" + "".join(f"0 {n} {label}\n" for n, label in enumerate(labels, 1))
+    pairs = ":".join(f"{n}:{n}" for n in range(1, len(labels) + 1))
+    records = [f"2:1:1:1:1:1:50000001:1:{pairs}", "2:1:1:1:1:2:50000001:0:4:9"]
+    [call] = show(tracecvt, suffix, records, pcf=pcf)[0].slices
+    names = {value: name for name, value in call.args.items()}
+    assert sorted(names) == list(range(1, 10))
+    expected = {"pftrace": ["a_b (1)", "a_b (2)", "v_0_"], "json": ["a.b (1)", "a_b (2)", "v[0]"]}
+    assert [names[n] for n in (1, 2, 3)] == expected[suffix]
+    assert (names[5], names[9]) == ("x at exit (5)", "x at exit")
+
+
+def test_a_short_call_leaves_no_argument_on_its_neighbours(tracecvt):
+    records = [
+        "2:1:1:1:1:10:50000001:1",
+        "2:1:1:1:1:50:50000001:0:77:1",
+        "2:1:1:1:1:50:50000001:1:70000001:4",
+        "2:1:1:1:1:51:50000001:0",
+        "2:1:1:1:1:60:50000001:1:77:2:50000001:0",
+        "2:1:1:1:1:60:50000001:1:77:3",
+        "2:1:1:1:1:90:50000001:0",
+        "2:1:1:1:1:100:60000019:1",
+        "2:1:1:1:1:199:60000019:2",
+        "2:1:1:1:1:200:60000019:0:77:4:60000019:0:77:5",
+    ]
+    timeline, _ = show(tracecvt, "pftrace", records, "--min-duration", "5ns")
+    assert [(piece.name, piece.ts, piece.args) for piece in timeline.slices] == [
+        ("MPI_Send", 10, {"Iteration at exit": 1}),
+        ("MPI_Send", 60, {"Iteration": 3}),
+        ("outer", 100, {"Iteration at exit": 5}),
+    ]
+
+
 def test_short_calls_take_their_events_with_them(tracecvt):
     records = [
         "2:1:1:1:1:10:50000001:1:70000001:4:42000050:1",

@@ -10,7 +10,7 @@ use crate::canvas::{
 };
 
 /// Stands for a backslash that ends a string, which Perfetto takes for an escaped quote.
-const FINAL_BACKSLASH: char = '\u{ff3c}';
+pub(crate) const FINAL_BACKSLASH: char = '\u{ff3c}';
 
 #[derive(Default)]
 pub(crate) struct Json<const GZIP: bool> {

@@ -10,7 +10,10 @@ use tracecvt_flow::Target;
 use tracecvt_model::{Error, EventType, Kind, Result, Trace};
 
 use self::names::Names;
-pub(crate) use self::{names::COUNTERS, tree::SpareTrack};
+pub(crate) use self::{
+    names::{AT_ENTER, AT_EXIT, COUNTERS},
+    tree::SpareTrack,
+};
 use crate::{
     canvas::{CounterGroup, Track},
     registry::{Owner, RankNotes, Registry, Subject, SubjectId, ThreadId, TypeId, TypeRole},
@@ -114,7 +117,7 @@ impl<'a> Layout<'a> {
                 threads.iter().map(|thread| thread.owner),
                 types.keys().copied(),
             ),
-            hides_lone_call_events: selection.min_duration.is_some()
+            hides_lone_call_events: selection.min_duration.is_some_and(|least| least > 0)
                 && selection.kinds.contains(Kind::Call),
             traces,
             types: Vec::from_iter(types.into_iter().map(|((index, number), role)| {

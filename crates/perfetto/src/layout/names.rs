@@ -6,11 +6,14 @@ use foldhash::HashMap;
 use tracecvt_model::{Kind, Place, Trace};
 
 use crate::{
+    json::FINAL_BACKSLASH,
     painter::OWN_KEYS,
     registry::{Axis, Owner, RankNotes, Subject, is_hardware_counter},
 };
 
 pub(crate) const COUNTERS: &str = "counters";
+pub(crate) const AT_ENTER: &str = " at enter";
+pub(crate) const AT_EXIT: &str = " at exit";
 
 pub(crate) struct Names<'a> {
     traces: &'a [Arc<Trace>],
@@ -37,19 +40,19 @@ impl<'a> Names<'a> {
         let digits =
             highest.map(|number| number.checked_ilog10().map_or(0, |log| log as usize + 1));
 
-        let mut sharing: HashMap<(u32, String), Vec<i64>> = HashMap::default();
+        let mut sharing: HashMap<(u32, String), Vec<(i64, String)>> = HashMap::default();
         for (index, number) in types {
             let label = traces[index as usize].labels.type_name(number);
-            sharing
-                .entry((index, short_label(number, &label).to_owned()))
-                .or_default()
-                .push(number);
+            let label = short_label(number, &label).to_owned();
+            sharing.entry((index, as_loaded(&label))).or_default().push((number, label));
         }
         let mut type_keys = HashMap::default();
-        for ((index, label), numbers) in sharing {
-            let is_unique = numbers.len() == 1 && !OWN_KEYS.contains(&label.as_str());
-            for number in numbers {
-                let key = if is_unique { label.clone() } else { format!("{label} ({number})") };
+        for ((index, loaded), types) in sharing {
+            let is_unique = types.len() == 1
+                && !OWN_KEYS.contains(&loaded.as_str())
+                && !(loaded.ends_with(AT_ENTER) || loaded.ends_with(AT_EXIT));
+            for (number, label) in types {
+                let key = if is_unique { label } else { format!("{label} ({number})") };
                 type_keys.insert((index, number), key);
             }
         }
@@ -142,6 +145,11 @@ impl<'a> Names<'a> {
     pub(crate) fn type_key(&self, owner: Owner, number: i64) -> &str {
         &self.type_keys[&(owner.trace, number)]
     }
+}
+
+/// An argument's name without the differences that one of the two formats loses.
+fn as_loaded(key: &str) -> String {
+    key.replace(['.', '[', ']'], "_").replace(FINAL_BACKSLASH, "\\")
 }
 
 /// Extrae writes a description after a counter's name: `PAPI_TOT_INS [Instr completed]`.

@@ -44,6 +44,17 @@ impl Edges {
         self.0.sort_by_key(|awaited| awaited.event);
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// How many calls of this type end.
+    pub(crate) fn exits_of(&self, event_type: TypeId) -> usize {
+        let event = (event_type, Integer::default());
+        self.0.partition_point(|awaited| awaited.event <= event)
+            - self.0.partition_point(|awaited| awaited.event < event)
+    }
+
     /// The next edge that this event stands for, if any is left.
     #[inline]
     pub(crate) fn take(&mut self, event_type: TypeId, value: Integer) -> Option<Edge> {

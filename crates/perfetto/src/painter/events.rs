@@ -1,5 +1,7 @@
 //! Draws a moment's events: as counter readings, as arguments of its calls, or as instants.
 
+use foldhash::HashMap;
+
 use super::{
     Painter,
     edges::Edge,
@@ -18,6 +20,8 @@ pub(super) struct Event {
     value: Integer,
     /// The enter or exit that this event is.
     edge: Option<Edge>,
+    /// Whether it is the enter or exit of a call that the selection dropped.
+    is_dropped: bool,
 }
 
 impl<C: Canvas> Painter<'_, C> {
@@ -27,26 +31,24 @@ impl<C: Canvas> Painter<'_, C> {
     pub(super) fn events(&mut self, thread: ThreadId, records: &[Record]) {
         let mut events = std::mem::take(&mut self.events);
         self.match_events(records, &mut events);
-        let mut current = events.iter().find_map(|event| event.edge);
-        let forms_calls = |event: &Event| self.layout.event_type(event.event_type).role.forms_calls;
-        // What was recorded with a call that the selection dropped goes with it.
-        let is_hidden = self.layout.hides_lone_call_events
-            && current.is_none()
-            && events.iter().any(forms_calls);
+        let is_edge = |event: &Event| event.edge.is_some() || event.is_dropped;
+        let mut current = events.iter().copied().find(is_edge);
         self.edge_serial += 1;
         for &event in &events {
-            if event.edge.is_some() {
-                current = event.edge;
+            if is_edge(&event) {
+                current = Some(event);
                 continue;
             }
             let role = self.layout.event_type(event.event_type).role;
             let is_argument = !role.forms_calls
-                && current.is_some_and(|edge| self.add_argument(thread, event, edge));
+                && (current.and_then(|current| current.edge))
+                    .is_some_and(|edge| self.add_argument(thread, event, edge));
             let is_exact_reading = role.counter.is_some() && event.value.fits_a_double();
             if let Some(counter) = role.counter {
                 self.add_reading(thread, event, self.layout.counter_uuid(thread, counter));
             }
-            let is_dropped = is_hidden || (role.forms_calls && self.layout.hides_lone_call_events);
+            // What was recorded with a call that the selection dropped goes with it.
+            let is_dropped = current.is_some_and(|current| current.is_dropped);
             if !(is_argument || is_exact_reading || is_dropped) {
                 self.instant(thread, event);
             }
@@ -62,10 +64,44 @@ impl<C: Canvas> Painter<'_, C> {
             let mut rest = &pairs[..];
             while !rest.is_empty() {
                 let (event_type, value) = take_pair(&mut rest);
-                let is_counter = self.layout.event_type(event_type).role.counter.is_some();
-                let edge = if is_counter { None } else { self.edges.take(event_type, value) };
-                events.push(Event { time: record.time, event_type, value, edge });
+                let time = record.time;
+                events.push(Event { time, event_type, value, edge: None, is_dropped: false });
             }
+        }
+        let hides = self.layout.hides_lone_call_events;
+        if hides && !self.edges.is_empty() {
+            self.drop_short_calls(events);
+        }
+        for event in events.iter_mut().filter(|event| !event.is_dropped) {
+            let role = self.layout.event_type(event.event_type).role;
+            if role.counter.is_none() {
+                event.edge = self.edges.take(event.event_type, event.value);
+                event.is_dropped = hides && role.forms_calls && event.edge.is_none();
+            }
+        }
+    }
+
+    /// Marks the events that would be taken for a kept call's, since they look alike and come
+    /// first: those of calls with no length, and the exits of calls inside the kept ones.
+    fn drop_short_calls(&self, events: &mut [Event]) {
+        let mut enters_and_exits: HashMap<TypeId, (Vec<usize>, Vec<usize>)> = HashMap::default();
+        for at in 0..events.len() {
+            let Event { event_type, value, .. } = events[at];
+            if !self.layout.event_type(event_type).role.forms_calls {
+                continue;
+            }
+            let (enters, exits) = enters_and_exits.entry(event_type).or_default();
+            if value != Integer::default() {
+                enters.push(at);
+            } else if let Some(enter) = enters.pop() {
+                (events[enter].is_dropped, events[at].is_dropped) = (true, true);
+            } else {
+                exits.push(at);
+            }
+        }
+        for (event_type, (_, exits)) in enters_and_exits {
+            let inner = exits.len().saturating_sub(self.edges.exits_of(event_type));
+            exits[..inner].iter().for_each(|&at| events[at].is_dropped = true);
         }
     }
 

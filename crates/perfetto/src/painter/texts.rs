@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::{
     canvas::{Canvas, Role, Text, Value},
-    layout::{COUNTERS, Layout},
+    layout::{AT_ENTER, AT_EXIT, COUNTERS, Layout},
     record::Integer,
     registry::{ThreadId, TypeId},
 };
@@ -93,8 +93,8 @@ impl<'a, C: Canvas> Texts<'a, C> {
             TypeText::EventName => self.canvas.text(Role::Name, &name),
             TypeText::CallCategory => self.canvas.text(Role::Category, &name),
             TypeText::Key => self.canvas.text(Role::Key, key),
-            TypeText::KeyAtEnter => self.canvas.text(Role::Key, &format!("{key} at enter")),
-            TypeText::KeyAtExit => self.canvas.text(Role::Key, &format!("{key} at exit")),
+            TypeText::KeyAtEnter => self.canvas.text(Role::Key, &format!("{key}{AT_ENTER}")),
+            TypeText::KeyAtExit => self.canvas.text(Role::Key, &format!("{key}{AT_EXIT}")),
         };
         *self.types[id as usize][which as usize].insert(text)
     }
