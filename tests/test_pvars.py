@@ -329,6 +329,12 @@ def test_what_may_be_a_cut_gets_a_warning(tracecvt, text, doubt):
     assert doubt in tracecvt(tracecvt.write("dump", text), "out.parquet").stderr
 
 
+def test_an_empty_dump_is_damaged_at_its_first_line(tracecvt):
+    dumps = tracecvt.write("run.0.prof", RANK_0), tracecvt.write("run.1.prof", "")
+    printed = tracecvt(*dumps, "out.parquet", "--from", "pvar", "--lenient").stderr
+    assert "run.1.prof:1: the file is empty" in printed
+
+
 def test_a_cut_gzip_stream_keeps_no_half_value(tracecvt):
     text = "".join(f"{rank} a {10**15 + rank}\n" for rank in range(9999))
     tracecvt.write("values.gz", gzip.compress(text.encode())[:9000])
@@ -367,6 +373,42 @@ def test_a_dump_as_users_save_it_gives_the_same_rows(tracecvt, path):
         gzip.compress(text.encode()),
     ]:
         assert query(tracecvt.convert(tracecvt.write(path.name, saved)), CONTENT) == expected
+
+
+@pytest.mark.parametrize("options", [[], ["--from", "pvar", "--lenient"]])
+@pytest.mark.parametrize("path", DUMPS, ids=lambda path: path.name)
+def test_carriage_returns_alone_are_named(tracecvt, path, options):
+    tracecvt.write("dump", path.read_text().replace("\n", "\r"))
+    printed = tracecvt("dump", "out.parquet", *options, status=1).stderr
+    assert "dump:1: the lines end in a carriage return alone" in printed
+
+
+@pytest.mark.parametrize("heading", ["# rank time name value", "Rank Time Name Value"])
+def test_columns_in_another_order_are_refused(tracecvt, heading):
+    tracecvt.write("dump", heading + "\n0 7 a 5\n")
+    assert "dump:1: the heading has" in tracecvt("dump", "o.parquet", "--lenient", status=1).stderr
+
+
+LISTINGS = ["ompi-info.txt", "ompi-info-parsable.txt", "mpivars.txt", "varlist.txt"]
+
+
+@pytest.mark.parametrize("name", LISTINGS)
+def test_a_jobs_output_around_a_listing_is_counted(tracecvt, name):
+    assert "skipped" not in tracecvt(PVARS / name, "alone.parquet").stderr
+    job = f"starting\n{sample(name)}\nsrun: error: node02: task 3: Killed\n"
+    printed = tracecvt(tracecvt.write("job.out", job), "out.parquet").stderr
+    assert "skipped (--from mpilog reads them): 2, the first at" in printed
+    assert counts(tracecvt.folder / "out.parquet") == counts(tracecvt.folder / "alone.parquet")
+
+
+@pytest.mark.parametrize("name", [*LISTINGS, "info-block.txt"])
+def test_values_in_a_catalogues_file_do_not_vanish(tracecvt, name):
+    tracecvt.write("traffic", sample(name) + RANK_0)
+    assert "a file of its own" in tracecvt("traffic", "out.parquet", status=1).stderr
+    table = tracecvt.convert("traffic", "--lenient")
+    assert counts(table)["raw"] == RANK_0.count("msgs sent")
+    tracecvt.write("values", sample(name) + "0 a 1\n0.5 1 a 2\n")
+    assert "file of their own): 2," in tracecvt("values", "values.parquet").stderr
 
 
 def test_threads_change_neither_the_output_nor_the_first_error(tracecvt):
@@ -432,7 +474,8 @@ def test_a_real_dump_has_the_known_counts(tracecvt, path):
     is_cut = path.parent.name.endswith("-cut")
     if is_cut:
         assert "cut short" in tracecvt(path, "out.parquet", status=1).stderr
-    found = counts(tracecvt.convert(path, *["--lenient"] * is_cut))
+    assert "skipped" not in tracecvt(path, "out.parquet", *["--lenient"] * is_cut).stderr
+    found = counts(tracecvt.folder / "out.parquet")
     # A traffic row has two values: its messages and its bytes.
     values = found.get("sample", 0) + 2 * found.get("traffic", 0)
     assert (found.get("definition", 0), values) == known[str(path.relative_to(REAL))]

@@ -34,7 +34,15 @@ const PLAIN_LINES: usize = 200;
 /// Whether `head`, the start of a text, is a pvar dump: perhaps a damaged one, or a listing that
 /// has only control variables.
 pub fn detect(head: &[u8]) -> bool {
+    let with_newlines = || head.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte });
     recognise(head).is_some()
+        || has_only_carriage_returns(head) && recognise(&Vec::from_iter(with_newlines())).is_some()
+}
+
+/// Whether the text has several lines, and no newline between them.
+pub(crate) fn has_only_carriage_returns(head: &[u8]) -> bool {
+    let text = head.trim_ascii();
+    !text.contains(&b'\n') && text.contains(&b'\r')
 }
 
 /// The dialect of a text, and the launcher's tags on its lines.

@@ -31,11 +31,21 @@ fn is_comment(line: &[u8]) -> bool {
     matches!(line.trim_ascii_start(), [] | [b'#', ..])
 }
 
-/// Whether the line names the columns, as a comment or not.
-fn is_heading(line: &[u8]) -> bool {
-    let mut names = words(line.strip_prefix(b"#").unwrap_or(line)).peekable();
-    names.next_if(|name| name.eq_ignore_ascii_case(b"time"));
-    names.map(<[u8]>::to_ascii_lowercase).eq([&b"rank"[..], b"name", b"value"])
+const COLUMNS: [&[u8]; 4] = [b"time", b"rank", b"name", b"value"];
+
+/// If the line names the columns, as a comment or not: whether it has them in their order.
+fn heading(line: &[u8]) -> Option<bool> {
+    let column = |word: &[u8]| COLUMNS.iter().position(|name| name.eq_ignore_ascii_case(word));
+    let names = words(line.strip_prefix(b"#").unwrap_or(line));
+    let mut columns: Vec<usize> = names.map(column).collect::<Option<_>>()?;
+    let is_in_order = columns.is_sorted();
+    columns.sort_unstable();
+    matches!(columns[..], [0, 1, 2, 3] | [1, 2, 3]).then_some(is_in_order)
+}
+
+/// Whether the line is a sample. `3 errors: 0` is prose.
+pub(crate) fn is_sample(line: &[u8]) -> bool {
+    parse(line).is_ok_and(|sample| !sample.name.ends_with([':', '=', ',']))
 }
 
 fn parse(line: &[u8]) -> Result<Sample<'_>, String> {
@@ -76,15 +86,14 @@ fn parse(line: &[u8]) -> Result<Sample<'_>, String> {
 pub(crate) fn recognise<'a>(lines: impl Iterator<Item = Line<'a>>) -> bool {
     let (mut samples, mut others) = (0, 0);
     for line in lines {
-        if samples + others == 0 && is_heading(line.text) {
+        if samples + others == 0 && heading(line.text).is_some() {
             return true;
         }
-        if !is_comment(line.text) {
-            // `3 errors: 0` is prose, and a last line may only be cut.
-            match parse(line.text) {
-                Ok(sample) if !sample.name.ends_with([':', '=', ',']) => samples += 1,
-                _ => others += usize::from(line.ended),
-            }
+        if is_sample(line.text) {
+            samples += 1;
+        } else if !is_comment(line.text) {
+            // A last line may only be cut.
+            others += usize::from(line.ended);
         }
     }
     samples > 0 && samples >= others
@@ -104,13 +113,19 @@ impl Plain {
 impl Parser for Plain {
     fn line(&mut self, line: Line<'_>, rows: &mut Rows<'_>) -> Result<()> {
         rows.warn_unless_ended(line);
-        if is_comment(line.text) {
-            return Ok(());
-        }
         let sample = match parse(line.text) {
             Ok(sample) => sample,
-            Err(_) if is_heading(line.text) => return Ok(()),
-            Err(cause) => return rows.unreadable(line, cause),
+            Err(cause) => {
+                return match heading(line.text) {
+                    // Whole seconds would pass for ranks, and ranks for seconds.
+                    Some(false) => Err(rows.refusal(
+                        line.at,
+                        "the heading has the columns in another order than `[time] rank name value`",
+                    )),
+                    None if !is_comment(line.text) => rows.unreadable(line, cause),
+                    _ => Ok(()),
+                };
+            }
         };
         let is_real = matches!(sample.value, Value::Real(_));
         let (loan, doubt) = self.lender.find(sample.variable, sample.class, is_real);

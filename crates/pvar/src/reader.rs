@@ -12,7 +12,7 @@ use std::{
 
 use tracecvt_demux::Labels;
 use tracecvt_flow::{Chunks, Compression, Progress, ReadOptions, Source, lock};
-use tracecvt_model::{Batch, Contents, Family, Gate, Job, Reader, Result};
+use tracecvt_model::{Batch, Contents, Error, Family, Gate, Job, Reader, Result};
 
 use crate::{
     catalogue::{Catalogue, MAX_CATALOGUE_BYTES},
@@ -43,6 +43,11 @@ impl Input {
         let mut head = Vec::new();
         for limit in HEAD_BYTES {
             head = source.peek(limit)?;
+            if dialect::has_only_carriage_returns(&head) && dialect::detect(&head) {
+                let error = Error::input("the lines end in a carriage return alone");
+                let hint = "`tr '\\r' '\\n'` mends that";
+                return Err(error.in_file(source.name()).at_line(1).with_hint(hint));
+            }
             if let Some((dialect, labels)) = dialect::recognise(&head) {
                 return Ok(Input { source, dialect, labels });
             }

@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
         if !self.lenient {
             return Err(self.refusal(at, cause).with_hint("--lenient keeps what is there"));
         }
-        let first = || format!("{}:{}: {cause}", self.source, at.line);
+        let first = || format!("{}:{}: {cause}", self.source, at.line.max(1));
         self.batch.warnings.count_at(what, 1, first);
         Ok(())
     }

@@ -15,6 +15,7 @@ use tracecvt_model::{Result, format_count};
 use self::definition::Definition;
 use crate::{
     dump::Parser,
+    monitoring, plain,
     rows::{Line, Position, Rows},
 };
 
@@ -73,6 +74,17 @@ impl Parser for Catalogue {
             let cause = format!("the catalogue passes the limit of {size} MiB or {lines} lines");
             return Err(rows.refusal(line.at, cause));
         }
+        if monitoring::recognise(line) {
+            let cause = "monitoring output follows a catalogue: give each a file of its own";
+            return rows.unreadable(line, cause);
+        }
+        // A description may read `0 or 1`, but is indented.
+        if line.text.first().is_some_and(u8::is_ascii_digit) && plain::is_sample(line.text) {
+            rows.warn(
+                "samples inside a catalogue, skipped (give them a file of their own)",
+                line.at,
+            );
+        }
         let text = String::from_utf8_lossy(line.text).into_owned();
         self.lines.push(Text { text, at: line.at, ended: line.ended });
         Ok(())
@@ -91,6 +103,13 @@ impl Parser for Catalogue {
         }
         definitions.0.into_iter().for_each(|definition| definition.emit(rows));
         Ok(())
+    }
+}
+
+/// Warns of lines that the listing's tool did not print, such as the rest of a job's output.
+fn skip(lines: &[Text], rows: &mut Rows<'_>) {
+    for line in lines.iter().filter(|line| !line.text.is_empty()) {
+        rows.warn("lines outside the listing, skipped (--from mpilog reads them)", line.at);
     }
 }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use tracecvt_model::{Result, excerpt};
 
-use super::{Definition, Definitions, Text, check_count, count_before, vocabulary};
+use super::{Definition, Definitions, Text, check_count, count_before, skip, vocabulary};
 use crate::rows::{Line, Rows};
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>)
     for part in lines.chunk_by(|_, next| section(&next.text).is_none()) {
         let (heading, body) = (&part[0], &part[1..]);
         match section(&heading.text) {
-            None => {}
+            None => skip(part, rows),
             Some(Section::Cvars) => due = Some("performance variables"),
             Some(Section::Pvars(announced)) => {
                 listed = found.0.len();
@@ -45,6 +45,8 @@ pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>)
             Some(Section::Categories(announced)) => {
                 let count = read_categories(body, &mut found.0[listed..]);
                 (due, listed) = (None, found.0.len());
+                let own = body.iter().rposition(|line| is_of_categories(&line.text));
+                skip(&body[own.map_or(0, |last| last + 1)..], rows);
                 if count < announced {
                     let cause = format!(
                         "the list is cut short: this line announces {announced} categories, but \
@@ -113,6 +115,10 @@ fn read_pvars(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>) -> R
         }
     }
     Ok(count)
+}
+
+fn is_of_categories(line: &str) -> bool {
+    line.starts_with("Category ") || line.starts_with(['\t', ' '])
 }
 
 /// Gives each variable the first category that lists it, and returns the number of categories.

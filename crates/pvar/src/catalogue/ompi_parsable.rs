@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tracecvt_model::{Result, excerpt};
 
-use super::{Definition, Definitions, Text};
+use super::{Definition, Definitions, Text, skip};
 use crate::rows::{Line, Position, Rows};
 
 const FLAG_KEYS: [&str; 3] = ["read-only", "continuous", "atomic"];
@@ -21,6 +21,13 @@ pub(crate) fn recognise(line: Line<'_>) -> bool {
         Some([_, _, Some("param" | "version"), ..]) => line.at.line == 1,
         _ => line.at.line <= 3 && text.starts_with("ompi:version:full:"),
     }
+}
+
+/// Whether the line is a fact of the build, such as `path:prefix:/usr`.
+fn is_other_field(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(key, value)| {
+        !value.starts_with(' ') && key.bytes().all(|b| b.is_ascii_lowercase() || b"_-".contains(&b))
+    })
 }
 
 /// A variable whose lines are being read.
@@ -87,7 +94,7 @@ pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>)
         Some(open) => found.add(open.close(ends_with_disabled, rows)?, rows),
         None => Ok(()),
     };
-    let mut open: Option<Open> = None;
+    let (mut open, mut in_other_help) = (None::<Open>, false);
     for line in lines.iter().filter(|line| !line.text.is_empty()) {
         match fields(&line.text) {
             Some(
@@ -115,12 +122,15 @@ pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>)
             Some([_, _, Some("pvar"), ..]) => {
                 rows.unreadable(line.line(), "the line is cut short: it has fewer than 7 fields")?;
             }
-            Some(_) => close(open.take(), rows)?,
-            None => {
-                if let Some(open) = open.as_mut().filter(|open| open.in_help) {
-                    open.definition.describe('\n', &line.text);
-                }
+            Some([.., key, _]) => {
+                in_other_help = key == Some("help");
+                close(open.take(), rows)?;
             }
+            None => match open.as_mut().filter(|open| open.in_help) {
+                Some(open) => open.definition.describe('\n', &line.text),
+                None if in_other_help || is_other_field(&line.text) => {}
+                None => skip(std::slice::from_ref(line), rows),
+            },
         }
     }
     rows.warn_unless_ended(lines[lines.len() - 1].line());

@@ -2,7 +2,7 @@
 
 use tracecvt_model::{Result, excerpt};
 
-use super::{Definition, Definitions, Text};
+use super::{Definition, Definitions, Text, skip};
 use crate::rows::{Line, Rows};
 
 /// The column at which wrapped text continues. Every label begins before it.
@@ -32,6 +32,11 @@ fn continues(line: &Text) -> bool {
     indent >= TEXT_COLUMN || (indent > 0 || line.text.is_empty()) && labelled(&line.text).is_none()
 }
 
+/// Whether the line is a fact of the build, whose label is indented or fills its column.
+fn is_other_field(line: &str) -> bool {
+    line.starts_with(' ') || line.find(':') == Some(TEXT_COLUMN - 2)
+}
+
 /// The name, the datatype and the class in `"name" (type: t, class: c)`.
 fn header(text: &str) -> Option<(&str, &str, &str)> {
     let (name, rest) = text.strip_prefix('"')?.split_once('"')?;
@@ -42,8 +47,12 @@ fn header(text: &str) -> Option<(&str, &str, &str)> {
 
 pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>) -> Result<()> {
     for item in lines.chunk_by(|_, next| continues(next)) {
-        // Only the file's first item can begin with a line that continues nothing.
-        let Some((label, text)) = labelled(&item[0].text) else { continue };
+        let Some((label, text)) = labelled(&item[0].text) else {
+            if !is_other_field(&item[0].text) {
+                skip(item, rows);
+            }
+            continue;
+        };
         let Some(text) = text.strip_prefix("performance") else { continue };
         if !matches!(text.as_bytes(), [] | [b' ', b'"', ..]) {
             continue;

@@ -4,8 +4,10 @@
 
 use tracecvt_model::{Result, excerpt};
 
-use super::{Definition, Definitions, Text, check_count, count_before};
+use super::{Definition, Definitions, Text, check_count, count_before, skip};
 use crate::rows::{Line, Rows};
+
+const TITLE: &str = "MPI_T Variable List";
 
 /// The count of a `Found` line. The second such line gives the number that is shown.
 fn announcement(line: &str) -> Option<u64> {
@@ -14,7 +16,7 @@ fn announcement(line: &str) -> Option<u64> {
 }
 
 pub(crate) fn recognise(line: Line<'_>) -> bool {
-    line.text == b"MPI_T Variable List"
+    line.text == TITLE.as_bytes()
         || str::from_utf8(line.text).is_ok_and(|line| announcement(line).is_some())
 }
 
@@ -32,7 +34,10 @@ fn is_done(line: &Text) -> bool {
 
 pub(crate) fn read(lines: &[Text], found: &mut Definitions, rows: &mut Rows<'_>) -> Result<()> {
     let last = lines.iter().rfind(|line| !line.text.is_empty()).unwrap_or(&lines[0]);
-    let mut is_whole = lines.iter().any(is_done);
+    let done = lines.iter().rposition(is_done);
+    skip(&lines[..lines.iter().position(|line| line.text == TITLE).unwrap_or(0)], rows);
+    skip(&lines[done.map_or(lines.len(), |done| done + 1)..], rows);
+    let mut is_whole = done.is_some();
     for part in lines.chunk_by(|_, next| announcement(&next.text).is_none()) {
         let Some(announced) = announcement(&part[0].text) else { continue };
         let body = &part[1..];
