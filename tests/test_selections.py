@@ -132,6 +132,16 @@ def test_calls_are_clipped_to_the_window(tracecvt, events, expected):
     assert cut_events(tracecvt, events, "--start", "10ns", "--end", "20ns") == expected
 
 
+@pytest.mark.parametrize("kinds", ["event", "state,event", "event,call"])
+def test_a_cut_balances_whichever_kinds_bring_the_events(tracecvt, kinds):
+    events = ["0:1:5:2:3", "1:1:6", "12:1:0:9:4", "15:1:7", "16:1:0", "30:1:0:2:0"]
+    options = ["--start", "10ns", "--end", "20ns", "--kinds", kinds, "--types", "1,9"]
+    expected = ["10:1:5", "10:1:6", "12:1:0:9:4", "15:1:7", "16:1:0", "20:1:0"]
+    assert cut_events(tracecvt, events, *options) == expected
+    long = cut_events(tracecvt, events, *options, "--min-duration", "2ns")
+    assert long == expected[:3] + expected[5:]
+
+
 def test_short_calls_take_their_events_with_them(tracecvt):
     events = ["0:1:5:2:3", "1:1:6:9:4", "2:1:0", "10:2:6", "11:2:5", "30:1:0:2:0"]
     expected = ["0:1:5:2:3", "1:9:4", "10:2:0", "11:2:5", "30:1:0:2:0"]

@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{PcfReader, PrvReader, SideFiles, TextDigest, describe_trace, is_pcf, is_prv};
-pub use write::{create_pcf, create_prv};
+pub use write::{create_pcf, create_prv, prv_selection};

@@ -50,7 +50,11 @@ pub fn convert(
             "--split-every takes a time above 0, and a .pftrace, .json or .json.gz output",
         ));
     }
-    options.thread_pool()?.install(|| convert_to(format, &paths, output, options))
+    let mut options = options.clone();
+    if matches!(format, OutputFormat::Prv | OutputFormat::PrvGzip) {
+        options.selection = tracecvt_paraver::prv_selection(&options.selection);
+    }
+    options.thread_pool()?.install(|| convert_to(format, &paths, output, &options))
 }
 
 pub(crate) fn owned_paths(paths: &[impl AsRef<Path>]) -> Vec<PathBuf> {

@@ -53,6 +53,14 @@ fn counted_list<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
     list + ")"
 }
 
+pub(super) fn warn_of_duration(units: i64, warnings: &mut Warnings) {
+    if units > 1 << f64::MANTISSA_DIGITS {
+        warnings.note(
+            "the times pass 2^53, where Paraver rounds them; subtract the first from all `time_ns`",
+        );
+    }
+}
+
 pub(super) fn warn_of_thread_count(topology: &Topology, warnings: &mut Warnings) {
     if topology.thread_count() > PARAVER_MAX_THREADS {
         warnings.note(format!(

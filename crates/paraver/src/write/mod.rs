@@ -11,6 +11,7 @@ mod header;
 mod in_order;
 mod layout;
 mod lines;
+mod lone_exits;
 mod lone_pcf;
 mod overlaps;
 mod pcf;
@@ -24,7 +25,7 @@ mod sorted;
 use std::sync::Arc;
 
 use tracecvt_flow::Target;
-use tracecvt_model::{Error, Result, Trace, Writer};
+use tracecvt_model::{Error, Kind, Result, Selection, Trace, Writer};
 
 use self::{files::Files, in_order::InOrder, lone_pcf::LonePcf, sorted::Sorted};
 
@@ -38,6 +39,17 @@ pub fn create_prv(target: &Target, gzip: bool) -> Result<Box<dyn Writer>> {
         }
         _ => Box::new(Sorted::new(target, trace, files)),
     })
+}
+
+/// The rows that a `.prv` needs for `selection`. Its calls are its events, so whatever clips or
+/// drops calls must see them even if only events are asked for.
+pub fn prv_selection(selection: &Selection) -> Selection {
+    let mut needed = selection.clone();
+    let shapes_calls = selection.has_window() || selection.min_duration.is_some();
+    if shapes_calls && selection.kinds.contains(Kind::Event) {
+        needed.kinds = needed.kinds.with(Kind::Call);
+    }
+    needed
 }
 
 /// A writer of a `.pcf` alone, which declares a trace's labels, definitions and variables.

@@ -99,6 +99,16 @@ impl Record {
         Ok(std::iter::once(begin).chain(end))
     }
 
+    /// Whether it is an event with the value 0.
+    pub(super) fn is_exit(&self) -> bool {
+        matches!(self.body, Body::Event { value: Value::EXIT, .. })
+    }
+
+    /// The stack of an event, and none for a call's edge.
+    pub(super) fn event_stack(&self) -> Option<StackKey> {
+        self.stack().filter(|_| matches!(self.body, Body::Event { .. }))
+    }
+
     /// The stack that an event or a call's edge belongs to.
     pub(super) fn stack(&self) -> Option<StackKey> {
         match self.body {

@@ -11,16 +11,18 @@ use foldhash::HashSet;
 use indexmap::IndexSet;
 use tracecvt_flow::{Run, Slice, Sorter, Spill, Target, lock, run_in_order, unshare};
 use tracecvt_model::{
-    Append, Batch, Column, Error, FactRow, Labels, Result, Selection, Trace, Turn, Warnings, Writer,
+    Append, Batch, CallStyle, Column, Error, FactRow, Labels, Result, Selection, Trace, Turn,
+    Warnings, Writer,
 };
 
 use super::{
     census::{Census, TypeUse},
     files::Files,
-    header::{Header, warn_of_thread_count},
+    header::{Header, warn_of_duration, warn_of_thread_count},
     in_order::{duration_after, joined},
     layout::Layout,
     lines::Lines,
+    lone_exits::LoneExits,
     no_timeline,
     overlaps::Overlaps,
     pcf,
@@ -37,6 +39,7 @@ pub(super) struct Sorted {
     selection: Selection,
     temp_dir: PathBuf,
     has_several_sources: bool,
+    is_whole: bool,
     records: Sorter<Record>,
     rows: Sorter<Row>,
     numbering: Mutex<Numbering>,
@@ -64,6 +67,7 @@ impl Sorted {
             selection: target.selection.clone(),
             temp_dir: target.temp_dir.clone(),
             has_several_sources: target.contents.columns.contains(Column::Source),
+            is_whole: target.contents.whole,
             records: Sorter::new(&target.temp_dir),
             rows: Sorter::new(&target.temp_dir),
             numbering: Mutex::default(),
@@ -146,12 +150,20 @@ impl Writer for Sorted {
             unit > 1 && !census.needs_ns && census.tracks.is_empty() && duration_ns % unit == 0
         };
         let unit_ns = Some(trace.unit_ns).filter(unit_fits).unwrap_or(1);
+        warn_of_duration(duration_ns / unit_ns, &mut warnings);
         let (topology, communicators) = (&layout.topology, census.communicators.len());
         let header = Header { date: &trace.date, duration_ns, unit_ns, topology, communicators };
         files.write_text([header.line(), joined(&census.communicators)].concat())?;
         let policy = Policy::of(&self.selection);
         let replacing = policy.replacing_types(trace, &census.types);
-        let body = Body { layout: &layout, policy, replacing, unit_ns };
+        // A whole trace's lone exits are its own, and no sign of a lost row.
+        let is_watched = |&(&event_type, found): &(&i64, &TypeUse)| {
+            !self.is_whole
+                && found.has_exits
+                && trace.call_rule(event_type).style == CallStyle::Nest
+        };
+        let watched = census.types.iter().filter(is_watched).map(|(&found, _)| found).collect();
+        let body = Body { layout: &layout, policy, replacing, watched, unit_ns };
         body.write(self.records.into_slices(runs)?, &mut files, &mut warnings)?;
 
         let adds_labels = !census.catalogue.is_empty() || !census.tracks.is_empty();
@@ -219,6 +231,8 @@ struct Body<'a> {
     layout: &'a Layout,
     policy: Policy,
     replacing: HashSet<i64>,
+    /// The types whose lone exits are counted.
+    watched: HashSet<i64>,
     unit_ns: i64,
 }
 
@@ -231,6 +245,7 @@ impl Body<'_> {
     ) -> Result<()> {
         let (mut slices, packing, mut overlaps) =
             (slices.into_iter(), files.packing, Overlaps::default());
+        let mut all_exits = LoneExits::default();
         run_in_order(
             || Ok(slices.next()),
             |_: &mut (), slice, _| {
@@ -243,21 +258,31 @@ impl Body<'_> {
                     cpus_lost += u64::from(settled != place);
                     settled
                 };
+                let mut exits = LoneExits::default();
                 for at_one_time in records.chunk_by_mut(|one, other| one.key() == other.key()) {
-                    reconciler
-                        .settle(at_one_time, |record| record.write_to(&mut lines, &mut settled));
+                    reconciler.settle(at_one_time, |record| {
+                        let stack = record.event_stack();
+                        if let Some(stack) = stack.filter(|stack| self.watched.contains(&stack.1)) {
+                            exits.add(stack, record.is_exit());
+                        }
+                        record.write_to(&mut lines, &mut settled)
+                    });
                 }
-                Ok((packing.pack(lines.into_text()?), reconciler.added, cpus_lost))
+                Ok((packing.pack(lines.into_text()?), reconciler.added, cpus_lost, exits))
             },
-            |(piece, added, cpus_lost)| {
+            |(piece, added, cpus_lost, exits)| {
+                all_exits.append(exits);
                 warnings.count(CPUS_LOST, cpus_lost);
                 warnings.count(OVERLAPS, overlaps.count(&added));
                 files.write_packed(&piece)
             },
-        )
+        )?;
+        warnings.count(LONE_EXITS, all_exits.count());
+        Ok(())
     }
 }
 
 const CPUS_LOST: &str =
     "rows written without their CPU, since Paraver lets no two hosts share a CPU number";
+const LONE_EXITS: &str = "exits that close no call (if the table's calls were filtered or edited, drop the `event` rows of their types)";
 const OVERLAPS: &str = "calls that outlast the call around them and so trade ends with it (another `thread` or `type` keeps them apart)";
