@@ -67,9 +67,23 @@ def test_a_missing_part_is_named(tracecvt, dataset, table):
     assert_loads(tracecvt.convert(dataset, to="rest.prv"))
 
 
-@pytest.mark.parametrize("part", ["kind=state", "kind=state/part-00000.parquet"])
-def test_a_part_takes_its_kind_from_its_folder(tracecvt, dataset, table, part):
-    assert rows(tracecvt.convert(dataset / part)) == rows(table, "kind = 'state'")
+@pytest.mark.parametrize("name", ["halo", "halo/", "./halo"])
+def test_a_missing_last_part_is_noticed(tracecvt, dataset, table, name):
+    shutil.rmtree(dataset / "kind=setting")
+    assert "last part is missing" in tracecvt(name, "rest.parquet").stderr
+    assert rows(tracecvt.folder / "rest.parquet") == rows(table, "kind <> 'setting'")
+
+
+def test_an_added_part_is_named(tracecvt, dataset):
+    shutil.copy(dataset / "kind=state/part-00000.parquet", dataset / "kind=state/copy.parquet")
+    assert "kind=state/copy.parquet" in tracecvt(dataset, "more.parquet").stderr
+
+
+@pytest.mark.parametrize("kind", ["state", "setting"])
+@pytest.mark.parametrize("part", ["", "part-00000.parquet"])
+def test_a_part_takes_its_kind_from_its_folder(tracecvt, dataset, table, kind, part):
+    assert "warning" not in tracecvt(dataset / f"kind={kind}" / part, "part.parquet").stderr
+    assert rows(tracecvt.folder / "part.parquet") == rows(table, f"kind = '{kind}'")
 
 
 def test_a_damaged_part_is_named(tracecvt, dataset):

@@ -111,6 +111,33 @@ def test_a_footer_that_survives_a_sort_restores_the_trace(tracecvt, halo):
         assert files_of(tracecvt.convert(save(tracecvt, kept), to="back.prv")) == files_of(HALO)
 
 
+@pytest.mark.parametrize("column", ["time_ns", "duration_ns", "value", "rank"])
+@pytest.mark.parametrize("event_type", [50000001, 60000019])
+def test_an_edited_call_gets_a_warning_until_its_events_go(tracecvt, halo, column, event_type):
+    table = pq.read_table(halo)
+    cells = table.to_pylist()
+    calls = (row for row in cells if row["kind"] == "call" and row["type"] == event_type)
+    call = next(row for row in calls if row["rank"] == 1 and row["duration_ns"] > 1)
+    call[column] -= 1
+    edited = pa.Table.from_pylist(cells, table.schema)
+    said = tracecvt(save(tracecvt, edited), "back.prv").stderr
+    assert "rows disagree" in said and f"1, the first at type {event_type}" in said
+    assert files_of(tracecvt.folder / "back.prv") == files_of(HALO)
+
+    if column == "duration_ns":
+        kept = (pc.field("kind") != "event") | (pc.field("type") != event_type)
+        part = save(tracecvt, edited.filter(kept))
+        back = tracecvt.convert(tracecvt.convert(part, to="back.prv"))
+        shown = ("time_ns, duration_ns, rank, name", "kind = 'call'")
+        assert rows(back, *shown) == rows(part, *shown) != rows(halo, *shown)
+
+
+@pytest.mark.parametrize("trace", corpus_traces())
+def test_calls_that_were_only_rewritten_get_no_warning(tracecvt, trace):
+    table = save(tracecvt, pq.read_table(tracecvt.convert(trace)))
+    assert "disagree" not in tracecvt(table, "settings.parquet", "--kinds", "setting").stderr
+
+
 @pytest.mark.parametrize("dropped", ["communicator", "message"])
 def test_a_footer_does_not_vouch_for_dropped_rows(tracecvt, halo, dropped):
     part = save(tracecvt, pq.read_table(halo).filter(pc.field("kind") != dropped))

@@ -166,6 +166,30 @@ def test_hosts_that_share_cpu_numbers_still_load(tracecvt):
     assert row_names(tracecvt.folder / "own.row")["NODE"] == ["a", "b"]
 
 
+@pytest.mark.parametrize("ranks", ["3", "1, 6", "2, 4, 7"])
+def test_ranks_between_their_receivers_keep_their_cpus(tracecvt, ranks):
+    part = rewrite(tracecvt.convert(SAMPLES / "halo.prv"), f"FROM t WHERE rank IN ({ranks})")
+    assert "warning" not in tracecvt(part, "part.prv").stderr
+    assert_loads(tracecvt.folder / "part.prv")
+    assert query(tracecvt.convert("part.prv", to="back.parquet"), RECORDS) == query(part, RECORDS)
+
+
+def test_exits_that_a_filter_leaves_alone_get_a_warning(tracecvt):
+    events = "".join(f"2:0:1:1:1:{n}:50000001:{value}\n" for n, value in enumerate([3, 4, 0, 0]))
+    table = tracecvt.convert(tracecvt.write("in.prv", "#Paraver (d):9_ns:0:1:1(1:0)\n" + events))
+    for start in range(3):
+        part = rewrite(table, f"FROM t WHERE time_ns >= {start}")
+        said = tracecvt(part, "-f", "-o", "part.prv").stderr
+        assert f"of their types): {start}" in said if start else "exits" not in said
+
+
+@pytest.mark.parametrize(("time", "warned"), [(2**53 - 5, False), (2**53 - 4, True)])
+def test_times_that_paraver_rounds_get_a_warning(tracecvt, time, warned):
+    state = {"kind": ["state"], "duration_ns": [5], "rank": [0], "name": ["Running"]}
+    table = from_scratch(tracecvt, **state, time_ns=[time])
+    assert ("2^53" in tracecvt(table, "own.prv").stderr) == warned
+
+
 @pytest.mark.parametrize("ranks", [65_535, 65_536])
 def test_more_threads_than_paraver_holds_get_a_warning(tracecvt, ranks):
     sql = f"""SELECT 'state' AS kind, 0 AS time_ns, 5 AS duration_ns, range AS rank, 'Running' AS name

@@ -158,7 +158,15 @@ impl Table {
 
     fn footer(&self, describe: DescribeTrace, warnings: &mut Warnings) -> Result<Option<Footer>> {
         let mut described = self.parts.iter().filter(|part| part.key(TRACES_KEY).is_some());
-        let Some(part) = described.next() else { return Ok(None) };
+        let Some(part) = described.next() else {
+            if self.is_own_dataset() {
+                warnings.note(format!(
+                    "{}: the dataset's last part is missing, and others may be; the header and the labels are rebuilt from the rows that are left",
+                    self.name
+                ));
+            }
+            return Ok(None);
+        };
         let differs = |other: &Arc<Part>| {
             other.seal.is_some()
                 || [TRACES_KEY, ROWS_KEY].iter().any(|key| other.key(key) != part.key(key))
@@ -182,27 +190,44 @@ impl Table {
         Ok(Some(Footer { traces, sources, rows, pieces: self.pieces(part, warnings) }))
     }
 
+    /// Whether this is the top folder of a dataset whose parts tracecvt wrote.
+    fn is_own_dataset(&self) -> bool {
+        let is_own = |part: &Arc<Part>| {
+            part.seal.is_some()
+                && Path::new(&part.name).ancestors().nth(2) == self.folder.as_deref()
+        };
+        self.folder.is_some() && self.parts.iter().all(is_own)
+    }
+
     /// The layout in `described`, if the other parts are the very ones that it lists.
     fn pieces(&self, described: &Arc<Part>, warnings: &mut Warnings) -> Option<Vec<Piece>> {
         let layout = &described.seal.as_ref()?.layout;
-        let Some(folder) = &self.folder else {
-            return layout.parts.is_empty().then(|| layout.pieces.clone());
+        // One kind's folder, or one part, is not meant to hold the others.
+        let is_top = |folder: &&PathBuf| Path::new(&described.name).parent() != Some(folder);
+        let Some(folder) = self.folder.as_ref().filter(is_top) else {
+            return (layout.parts.is_empty() && self.parts.len() == 1)
+                .then(|| layout.pieces.clone());
         };
         let others = self.parts.iter().filter(|part| !Arc::ptr_eq(part, described));
-        let found: BTreeMap<_, _> = others
+        let mut found: BTreeMap<_, _> = others
             .map(|part| (&part.name, part.seal.as_ref().map(|seal| seal.footer_crc)))
             .collect();
-        let mut intact = found.len() == layout.parts.len();
+        let mut intact = true;
         for (name, &crc) in &layout.parts {
             let path = folder.join(name).display().to_string();
-            intact &= found.get(&path) == Some(&Some(crc));
+            let seal = found.remove(&path);
+            intact &= seal == Some(Some(crc));
             warnings.count_at(
                 "parts of the dataset that are missing",
-                (!found.contains_key(&path)).into(),
-                || path.clone(),
+                seal.is_none().into(),
+                || path,
             );
         }
-        intact.then(|| layout.pieces.clone())
+        for &path in found.keys() {
+            let what = "files that were added to the dataset, and are read with it";
+            warnings.count_at(what, 1, || path.clone());
+        }
+        (intact && found.is_empty()).then(|| layout.pieces.clone())
     }
 
     fn columns(&self) -> Columns {

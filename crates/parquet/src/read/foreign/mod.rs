@@ -3,6 +3,7 @@
 //! The [`survey`] reads it through. Its findings give each trace a [`shape`] and [`names`], unless
 //! a footer has survived that agrees with them. The [`reader`] then delivers the rows.
 
+mod agreement;
 mod names;
 mod nesting;
 mod numbers;
@@ -59,6 +60,9 @@ pub(super) fn open(
 
     let origin = |(source, described): (&Surveyed, Option<(Trace, Numbers)>)| {
         let (mut trace, numbers) = described?;
+        if whole && call_styles.is_empty() {
+            warn_of_edits(&source.findings.agreement.edited_types(&trace), warnings);
+        }
         trace.call_styles.extend(call_styles);
         if has_calls && !whole && source.findings.has(Kind::Call) {
             source.findings.names.settle_call_styles(&numbers, &mut trace);
@@ -78,6 +82,13 @@ pub(super) fn open(
         has_calls,
     };
     Ok(ForeignReader::new(&table, survey, &origins, default_source, contents))
+}
+
+fn warn_of_edits(types: &[i64], warnings: &mut Warnings) {
+    let what = "types whose `call` and `event` rows disagree (a .prv follows the events: drop those to apply an edit of the calls)";
+    for event_type in types {
+        warnings.count_at(what, 1, || format!("type {event_type}"));
+    }
 }
 
 /// The footer's trace if it agrees with the rows, and else one rebuilt from them.

@@ -154,14 +154,15 @@ impl Shape {
             let ranks = ranks_of_app.get(&app).map_or(1, |&ranks| ranks as i32);
             (0..ranks).map(move |rank| (rank, self.tasks.get(&(app, rank))))
         });
-        let nodes = nodes(tasks.clone().map(|(_, task)| task));
+        let hosts = Hosts::of(tasks.clone().map(|(_, task)| task));
+        let nodes = nodes(tasks.clone().map(|(_, task)| (hosts.node_of(task), task)));
         let mut topology = Topology::default();
         topology.node_cpus = cpu_counts(nodes.values().copied());
         for (rank, task) in tasks {
             if rank == 0 {
                 topology.push_app();
             }
-            let node = nodes.get_index_of(host_of(task)).map_or(0, |index| index as u32 + 1);
+            let node = nodes.get_index_of(&hosts.node_of(task)).map_or(0, |index| index as u32 + 1);
             topology.push_task(task.map_or(0, |task| task.last_thread as u32) + 1, node)?;
         }
         let name =
@@ -171,7 +172,7 @@ impl Shape {
             date: self.date.clone().unwrap_or_default(),
             duration_ns: self.latest.max(self.duration.unwrap_or(0)),
             unit_ns: 1,
-            hosts: nodes.keys().map(|&host| host.to_owned()).collect(),
+            hosts: nodes.keys().map(|&(host, _)| host.to_owned()).collect(),
             thread_names: if self.thread_names.is_empty() {
                 Vec::new()
             } else {
@@ -183,15 +184,45 @@ impl Shape {
     }
 }
 
-fn host_of(task: Option<&Task>) -> &str {
-    task.and_then(|task| task.host.as_deref()).unwrap_or_default()
+/// A host, or for a node without a name, how many hosts' CPUs come before its own.
+type Node<'a> = (&'a str, usize);
+
+/// The hosts with their CPUs, in order. Empty where hosts share numbers, which then tell nothing.
+struct Hosts<'a>(Vec<(&'a str, (i32, i32))>);
+
+impl<'a> Hosts<'a> {
+    fn of(tasks: impl Iterator<Item = Option<&'a Task>>) -> Self {
+        let named = nodes(tasks.filter_map(|task| Some(((task?.host.as_deref()?, 0), task))));
+        let hosts =
+            Vec::from_iter(named.into_iter().filter_map(|((host, _), cpus)| Some((host, cpus?))));
+        let are_apart = hosts.is_sorted_by(|(_, (_, last)), (_, (first, _))| last < first);
+        Hosts(if are_apart { hosts } else { Vec::new() })
+    }
+
+    /// A rank known only as a receiver has CPUs and no host. A node's CPUs form one range, so
+    /// such ranks share a node only if no host lies between them.
+    fn node_of(&self, task: Option<&'a Task>) -> Node<'a> {
+        if let Some(host) = task.and_then(|task| task.host.as_deref()) {
+            return (host, 0);
+        }
+        let Some((first, last)) = task.and_then(|task| task.cpus) else {
+            return ("", self.0.len());
+        };
+        let before = self.0.partition_point(|(_, cpus)| cpus.1 < first);
+        match self.0.get(before) {
+            Some(&(host, cpus)) if cpus.0 <= last => (host, 0),
+            _ => ("", before),
+        }
+    }
 }
 
-/// A node per host, and one without a name for the other ranks, in the order of their CPUs.
-fn nodes<'a>(tasks: impl Iterator<Item = Option<&'a Task>>) -> IndexMap<&'a str, Cpus> {
-    let mut nodes = IndexMap::<&str, Cpus>::new();
-    for task in tasks {
-        let cpus = nodes.entry(host_of(task)).or_default();
+/// The nodes in the order of their CPUs.
+fn nodes<'a>(
+    tasks: impl Iterator<Item = (Node<'a>, Option<&'a Task>)>,
+) -> IndexMap<Node<'a>, Cpus> {
+    let mut nodes = IndexMap::<Node, Cpus>::new();
+    for (node, task) in tasks {
+        let cpus = nodes.entry(node).or_default();
         *cpus = span(*cpus, task.and_then(|task| task.cpus));
     }
     nodes.sort_by_cached_key(|_, cpus| cpus.map_or(i32::MAX, |(first, _)| first));

@@ -12,6 +12,7 @@ use tracecvt_flow::{Run, Slice, Sorter, lock, run_in_order, unshare};
 use tracecvt_model::{Column, Kind, Result, Warnings};
 
 use super::{
+    agreement::Agreement,
     names::Names,
     rows::{Route, Stretch, check, is_line},
     shape::Shape,
@@ -37,6 +38,7 @@ pub(super) struct Findings {
     pub(super) lines_without_offset: u64,
     pub(super) names: Names,
     pub(super) shape: Shape,
+    pub(super) agreement: Agreement,
     /// For each of [`SORTED`].
     runs: [Vec<Run<SpilledRow>>; 2],
 }
@@ -148,6 +150,7 @@ impl Surveyor<'_> {
         let mut findings = Findings {
             names: Names::of(frame, rows),
             shape: Shape::of(frame, rows),
+            agreement: Agreement::of(frame, rows),
             ..Findings::default()
         };
         let (mut direct, mut sorted) = ([None; Kind::ALL.len()], [Vec::new(), Vec::new()]);
@@ -192,6 +195,7 @@ impl Findings {
         self.lines_without_offset += later.lines_without_offset;
         self.names.merge(later.names);
         self.shape.merge(later.shape);
+        self.agreement.merge(later.agreement);
         self.runs.iter_mut().zip(later.runs).for_each(|(runs, more)| runs.extend(more));
     }
 
