@@ -1,4 +1,4 @@
-//! Times the work that no converter can avoid, on one thread, for `cargo xtask bench`.
+//! Times single steps of a conversion on one thread, for `cargo xtask bench` to compare with.
 
 use std::{
     env,
@@ -10,7 +10,14 @@ use std::{
 };
 
 use flate2::bufread::MultiGzDecoder;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::{
+    arrow::{ArrowWriter, arrow_reader::ParquetRecordBatchReaderBuilder},
+    basic::{Compression, ZstdLevel},
+    file::{
+        properties::WriterProperties,
+        reader::{FileReader, SerializedFileReader},
+    },
+};
 
 const BUFFER_BYTES: usize = 1 << 20;
 const ZSTD_LEVEL: i32 = 1;
@@ -23,7 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             drain(MultiGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, File::open(path)?)))?
         }
         ["compress", path] => compress_pages(File::open(path)?)?,
-        _ => return Err("usage: floor read FILE | inflate FILE.gz | compress FILE.parquet".into()),
+        ["encode", path] => encode_with_the_crate(File::open(path)?)?,
+        _ => return Err("usage: floor read|inflate|compress|encode FILE".into()),
     };
     println!("seconds: {}", time.as_secs_f64());
     Ok(())
@@ -51,6 +59,22 @@ fn compress_pages(file: File) -> Result<Duration, Box<dyn Error>> {
                 time += began.elapsed();
             }
         }
+    }
+    Ok(time)
+}
+
+/// Reads the rows of a Parquet file, and times only writing them with the crate's own encoders.
+fn encode_with_the_crate(file: File) -> Result<Duration, Box<dyn Error>> {
+    let table = ParquetRecordBatchReaderBuilder::try_new(file)?.with_batch_size(32 << 10);
+    let compression = Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?);
+    let properties = WriterProperties::builder().set_compression(compression).build();
+    let mut writer = ArrowWriter::try_new(io::sink(), table.schema().clone(), Some(properties))?;
+    let mut time = Duration::ZERO;
+    for batch in table.build()? {
+        let batch = batch?;
+        let began = Instant::now();
+        writer.write(&batch)?;
+        time += began.elapsed();
     }
     Ok(time)
 }

@@ -103,13 +103,19 @@ def floor(plan: Plan) -> Iterator[Check]:
     ours = plan.ours(plan.trace)
     read = plan.add("reading alone", plan.floor, "read", plan.trace)
     pack = plan.add("compressing alone", plan.floor, "compress", output_of(ours), needs=ours)
+    general = plan.add("the crate's encoders", plan.floor, "encode", output_of(ours), needs=ours)
 
     def measure() -> tuple[float, str]:
         cpu = ours.median("cpu")
         basis = f"{cpu:.3f} s; reading {read.seconds:.3f} s, compressing {pack.seconds:.3f} s"
         return cpu / (read.seconds + pack.seconds), basis
 
+    def against_the_crate() -> tuple[float, str]:
+        cpu = ours.median("cpu")
+        return general.seconds / cpu, f"{general.seconds:.3f} s against {cpu:.3f} s"
+
     yield Check("CPU time against the floor", measure)
+    yield Check("The parquet crate's encoders alone, against all our CPU time", against_the_crate)
 
 
 def tenfold(plan: Plan) -> Iterator[Check]:
@@ -120,6 +126,23 @@ def tenfold(plan: Plan) -> Iterator[Check]:
         return large.median("memory") / MB, f"{large.title}: {large.seconds:.1f} s"
 
     yield Check("Peak memory at ten times the input", measure, " MB", at_most=64 + 64 * THREADS)
+
+
+def ranks(plan: Plan) -> Iterator[Check]:
+    counts = [max(2, round(count * plan.scale)) for count in (250_000, 1_000_000)]
+    traces = [inputs.cached(f"{n}-ranks.prv", inputs.write_wide_trace, n) for n in counts]
+
+    def growth(small: Job, large: Job) -> tuple[float, str]:
+        memory = f"{large.median('memory') / counts[1]:.0f} bytes of memory a rank"
+        seconds = f"{large.seconds:.3f} s against {small.seconds:.3f} s"
+        return large.seconds / small.seconds * counts[0] / counts[1], f"{seconds}; {memory}"
+
+    for to in (".parquet", ".prv", ".pftrace", ".json"):
+        small, large = (plan.ours(trace, to) for trace in traces)
+        # Memory may grow with the ranks.
+        small.memory_limit = large.memory_limit = None
+        title = f"{counts[1]:,} ranks → {to}, time per rank against a quarter of them"
+        yield Check(title, partial(growth, small, large), at_most=1.25)
 
 
 def queries(plan: Plan) -> Iterator[Check]:
@@ -212,5 +235,6 @@ CASES: dict[str, Callable[[Plan], Iterator[Check]]] = {
     "log": log,
     "torn-log": torn_log,
     "pvar": pvar,
+    "ranks": ranks,
     "tenfold": tenfold,
 }

@@ -83,6 +83,25 @@ def write_message_trace(path: Path, size: int) -> None:
     simulate(path, 4096, 64, size, shuffle_step)
 
 
+def write_wide_trace(path: Path, ranks: int) -> None:
+    """Every rank computes, reads a counter, and sends to its neighbour inside one MPI call."""
+    tasks = ",".join(["1:0"] * ranks)
+    records = [
+        "1:0:1:{0}:1:0:{2}:1",
+        "2:0:1:{0}:1:{2}:50000001:1:42000050:{2}",
+        "3:0:1:{0}:1:{2}:{2}:0:1:{1}:1:{2}:{3}:64:0",
+        "2:0:1:{0}:1:{3}:50000001:0",
+    ]
+    with path.open("w") as out:
+        out.write(f"#Paraver (16/03/2026 at 09:30):{2 * ranks}_ns:0:1:{ranks}({tasks})\n")
+        for phase in (records[:1], records[1:3], records[3:]):
+            lines = "\n".join(phase) + "\n"
+            out.writelines(
+                lines.format(task, task % ranks + 1, task, ranks + task)
+                for task in range(1, ranks + 1)
+            )
+
+
 def write_until(path: Path, size: int, pieces: Iterator[str]) -> None:
     with path.open("w") as out:
         while size > 0:
