@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import resource
 import tarfile
 import zipfile
@@ -171,6 +172,38 @@ def test_a_line_at_the_limit_is_read(tracecvt):
     assert query(tracecvt.convert(trace), "SELECT max(strlen(text)) FROM t") == [(64 << 20,)]
 
 
+@pytest.mark.parametrize("output", ["o.parquet", "o.prv", "o.pftrace", "o.json"])
+def test_many_ranks_take_little_memory_each(tracecvt, output):
+    ranks = 100_000
+    header = f"#Paraver (d):9_ns:0:1:{ranks}({','.join(['1:0'] * ranks)})\n"
+    records = ["1:0:1:{}:1:0:5:1\n", "2:0:1:{}:1:5:50000001:1\n", "2:0:1:{}:1:9:50000001:0\n"]
+    body = "".join(record.format(rank + 1) for record in records for rank in range(ranks))
+    run = tracecvt(tracecvt.write("t.prv", header + body), output, "-j", 2, **capped(256))
+    # A location, a state, two events and a call for each.
+    assert int(re.search(r"([\d,]+) rows", run.stderr)[1].replace(",", "")) >= 4 * ranks
+
+
 def test_an_error_cannot_drive_the_terminal(tracecvt):
     message = refused(tracecvt, "t.\x1b[2J", HEADER + "1:\x1b]0;title\x07\u009b\n")
     assert "title" in message and message.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("t.pcf", "", "t.pcf names no state and no event type, so names are numbers; it is empty"),
+        ("t.pcf", "version https://git-lfs.github.com/spec/v1\n", "begins `version https://git"),
+        ("t.row", "", "t.row has no `LEVEL` line"),
+        ("t.row", "LEVEL THREAD SIZE 8\na\nb\n", "t.row:1: the .row names 2 threads and the"),
+        ("t.row", "\nLEVEL NODE SIZE 3\na\nb\nc\n", "names 3 nodes and the header declares 2"),
+    ],
+)
+def test_a_side_file_that_does_not_fit_gets_a_warning(tracecvt, name, content, warning):
+    tracecvt.write(name, content)
+    assert warning in tracecvt(tracecvt.write("t.prv", HALO).name, "out.parquet").stderr
+
+
+@pytest.mark.parametrize("end", ["pcf", "row"])
+def test_a_side_file_with_lone_carriage_returns_is_refused(tracecvt, end):
+    tracecvt.write(f"t.{end}", (SAMPLES / f"halo.{end}").read_bytes().replace(b"\n", b"\r"))
+    assert f"t.{end}:1: the lines end in a carriage return" in refused(tracecvt, "t.prv", HALO)

@@ -57,6 +57,11 @@ def test_a_log_as_people_save_it_gives_the_same_rows(tracecvt, variant):
     assert rows_of(tracecvt, variant(log), ROWS) == rows_of(tracecvt, log, ROWS)
 
 
+def test_a_ranks_own_blank_line_is_kept(tracecvt):
+    sql = "SELECT rank, text FROM t ORDER BY source_offset"
+    assert rows_of(tracecvt, "[0] a\n[0] \n\n[0] b\n", sql) == [(0, "a"), (0, ""), (0, "b")]
+
+
 def test_invalid_utf8_stops_nothing(tracecvt):
     rows = rows_of(tracecvt, b"[0] caf\xe9\n[1] ok\n", "SELECT rank, text FROM t ORDER BY 1")
     assert rows == [(0, "caf\ufffd"), (1, "ok")]
@@ -103,6 +108,11 @@ def test_invalid_utf8_stops_nothing(tracecvt):
             ),
             ("out of memory", None, None, "cause"),
         ),
+        (
+            "error: *** JOB 9 ON n1 CANCELLED AT 2026-01-16T10:00:00 DUE to SIGNAL Killed ***\n",
+            ("cancelled", None, None, "consequence"),
+        ),
+        ("job.sh: line 9: 4711 Killed       ./heat\n", ("signal", None, 9, "consequence")),
         ("srun: error: n1: tasks 0-2000000000: Killed\n", ("signal", None, 9, "consequence")),
     ],
 )

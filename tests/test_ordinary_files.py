@@ -1,8 +1,10 @@
 """A trace as users really save it gives the rows of a clean one, and passes --verify."""
 
 import gzip
+import os
 import subprocess
 
+import pyarrow as pa
 import pytest
 from support import SAMPLES, corpus_traces, query
 
@@ -70,3 +72,48 @@ def test_real_traces_verify(tracecvt, trace):
 @pytest.mark.parametrize("args", [["o.json"], ["o.parquet", "--ranks", "0"], ["-", "--to=parquet"]])
 def test_verify_refuses_what_it_cannot_check(tracecvt, args):
     assert "--verify" in tracecvt(SAMPLES / "halo.prv", *args, "--verify", status=2).stderr
+
+
+def write_clean(tracecvt, stem):
+    for end, text in CLEAN.items():
+        tracecvt.write(f"{stem}.{end}", text)
+
+
+def test_a_latin_1_path_keeps_its_side_files(tracecvt, clean_rows):
+    stem = os.fsdecode(b"a\xf1o/t")
+    write_clean(tracecvt, stem)
+    assert query(tracecvt.convert(f"{stem}.prv"), ROWS) == clean_rows
+    assert "an input" in tracecvt(f"{stem}.prv", "-f", "-o", f"{stem}.pcf", status=2).stderr
+
+
+def test_a_link_to_a_trace_finds_the_side_files_of_its_target(tracecvt, clean_rows):
+    write_clean(tracecvt, "runs/t")
+    (tracecvt.folder / "latest.prv").symlink_to("runs/t.prv")
+    assert query(tracecvt.convert("latest.prv"), ROWS) == clean_rows
+
+
+def test_all_three_files_in_zstd(tracecvt, clean_rows):
+    for end, text in CLEAN.items():
+        tracecvt.write(f"t.{end}.zst", pa.compress(text, "zstd", asbytes=True))
+    assert query(tracecvt.convert("t.prv.zst"), ROWS) == clean_rows
+
+
+def test_a_run_folder_gives_its_trace_and_names_what_it_leaves_out(tracecvt, clean_rows):
+    write_clean(tracecvt, "run/t")
+    tracecvt.write("run/TRACE.mpits", "set-0/TRACE.0.mpit named\n")
+    tracecvt.write("run/set-0/TRACE.0.mpit", bytes(9))
+    message = tracecvt("run", "o.parquet").stderr
+    assert query(tracecvt.folder / "o.parquet", ROWS) == clean_rows
+    assert "run/TRACE.mpits (Extrae's" in message and "the first at run/set-0" in message
+    assert "TRACE.0.mpit (Extrae's" in tracecvt("run/set-0", "p.parquet", status=1).stderr
+    tracecvt.write("run/u.prv.xz", b"\xfd7zXZ\0")
+    assert "xz -dc" in tracecvt("run", "p.parquet", status=1).stderr
+
+
+def test_a_folder_that_also_holds_the_trace_s_table_gets_a_warning(tracecvt):
+    write_clean(tracecvt, "run/t")
+    tracecvt("run", "run/t.parquet")
+    assert "may count double: 1" in tracecvt("summary", "run").stderr
+    tracecvt("run/t.prv", "table/")
+    write_clean(tracecvt, "table/t")
+    assert "Parquet dataset: 3, the first at table/t.pcf" in tracecvt("info", "table").stderr

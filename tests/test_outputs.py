@@ -159,8 +159,9 @@ def test_a_side_file_is_left_alone_if_it_is_the_same_and_never_replaced_if_an_in
     assert pcf.read_bytes() == (SAMPLES / "halo.pcf").read_bytes()
 
 
-def test_a_folder_with_other_files_is_never_replaced(tracecvt):
-    notes = tracecvt.write("results/notes.txt", "mine")
+@pytest.mark.parametrize("name", ["notes.txt", "_notes.txt"])
+def test_a_folder_with_other_files_is_never_replaced(tracecvt, name):
+    notes = tracecvt.write(f"results/{name}", "mine")
     assert "never replaced" in tracecvt("t.prv", "-f", "-o", "results/", status=1).stderr
     assert notes.read_text() == "mine"
 
@@ -203,3 +204,65 @@ def test_help_leads_with_examples_and_has_a_manual_and_completions(tracecvt):
     assert text.index("tracecvt run.prv run.parquet") < text.index("Usage:")
     assert "split\\-every" in tracecvt("manual").stdout
     assert "--split-every" in tracecvt("completions", "bash").stdout
+
+
+def test_a_glob_of_datasets_with_the_output_forgotten_harms_none(tracecvt):
+    tracecvt("t.prv", "a/", "--ranks", "0")
+    tracecvt("t.prv", "b/")
+    before = files(tracecvt.folder)
+    assert "output seems to be missing" in tracecvt("-f", "a/", "b/", status=2).stderr
+    assert "given twice" in tracecvt("a/", "./a", "o.parquet", status=2).stderr
+    assert files(tracecvt.folder) == before
+
+
+def in_shell(tracecvt, command):
+    shell = ["bash", "-c", command, tracecvt.binary]
+    return subprocess.run(shell, cwd=tracecvt.folder, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ('"$0" t.prv - --to prv >>t.prv', "replace an input"),
+        ('"$0" - --pcf t.row -f -o t.pcf <t.prv', "replace an input"),
+        ('"$0" - --pcf - o.parquet <t.prv', "both the trace and a side file"),
+        ('cd empty; "$0" ../t.prv ./', "is the working folder"),
+    ],
+)
+def test_a_shell_cannot_hide_what_would_be_harmed(tracecvt, command, expected):
+    (tracecvt.folder / "empty").mkdir()
+    before = files(tracecvt.folder)
+    run = in_shell(tracecvt, command)
+    assert run.returncode == 2 and expected in run.stderr
+    assert files(tracecvt.folder) == before
+
+
+def test_dev_stdout_may_be_a_redirected_file(tracecvt):
+    assert in_shell(tracecvt, '"$0" t.prv /dev/stdout --to prv >back').returncode == 0
+    assert (tracecvt.folder / "back").read_bytes() == HALO
+
+
+def test_an_output_that_is_a_link_to_no_file_yet_is_written_through_it(tracecvt):
+    (tracecvt.folder / "scratch").mkdir()
+    (tracecvt.folder / "o.parquet").symlink_to("scratch/real.parquet")
+    tracecvt("t.prv", "o.parquet")
+    assert (tracecvt.folder / "scratch/real.parquet").read_bytes().startswith(b"PAR1")
+
+
+def test_windows_and_side_files_of_an_earlier_run_get_one_warning(tracecvt):
+    tracecvt.write("w2.1.json", "{}")
+    assert "earlier run" not in tracecvt("t.prv", "w2.json", "--split-every", "10ms").stderr
+    message = tracecvt("t.prv", "w2.json", "--split-every", "20ms", "-f").stderr
+    assert "beside the new ones: 2, the first at " in message and "w2.002.json" in message
+    tracecvt.write("bare.prv", HALO)
+    assert tracecvt("bare.prv", "t.prv.gz").stderr.count("t.pcf") == 1
+
+
+def test_an_unwritable_temp_dir_is_refused_at_once(tracecvt):
+    message = tracecvt("t.prv", "o.parquet", "--temp-dir", "/proc", status=1).stderr
+    assert "/proc: --temp-dir cannot be written" in message
+
+
+def test_calls_for_a_type_that_no_event_has_gets_a_warning(tracecvt):
+    message = tracecvt("t.prv", "o.parquet", "--calls", "1000=nest,6000019=nest").stderr
+    assert "type 6000019, which no event has" in message and "type 1000" not in message

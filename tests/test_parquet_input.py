@@ -319,6 +319,24 @@ def test_a_flipped_bit_in_a_page_is_an_error(tracecvt, halo, own):
     assert "column `time_ns`" in message and "checksum" in message
 
 
+@pytest.mark.parametrize(
+    "read",
+    [lambda path: query(path, "FROM t"), pq.read_table, pl.read_parquet],
+    ids=["duckdb", "pyarrow", "polars"],
+)
+def test_other_readers_notice_a_flipped_bit_in_a_page(tracecvt, halo, read):
+    metadata = pq.read_metadata(halo)
+    chunk = metadata.row_group(0).column(metadata.schema.names.index("time_ns"))
+    rng, intact = random.Random(1), halo.read_bytes()
+    for _ in range(10):
+        data = bytearray(intact)
+        # Past the headers of the page and of zstd's frame, which have bits that mean nothing.
+        at = chunk.data_page_offset + rng.randrange(64, chunk.total_compressed_size)
+        data[at] ^= 1 << rng.randrange(8)
+        with pytest.raises((duckdb.Error, OSError, pl.exceptions.PolarsError)):
+            read(tracecvt.write("flipped.parquet", data))
+
+
 def test_damage_to_a_foreign_table_causes_no_panic(tracecvt, halo):
     intact, rng, refused = (
         copy(halo, "FROM t USING SAMPLE 40 (reservoir, 1)").read_bytes(),

@@ -331,8 +331,9 @@ def test_what_may_be_a_cut_gets_a_warning(tracecvt, text, doubt):
 
 def test_an_empty_dump_is_damaged_at_its_first_line(tracecvt):
     dumps = tracecvt.write("run.0.prof", RANK_0), tracecvt.write("run.1.prof", "")
-    printed = tracecvt(*dumps, "out.parquet", "--from", "pvar", "--lenient").stderr
-    assert "run.1.prof:1: the file is empty" in printed
+    for options, status in [((), 1), (("--lenient",), 0)]:
+        printed = tracecvt(*dumps, "out.parquet", *options, status=status).stderr
+        assert "run.1.prof:1: the file is empty" in printed
 
 
 def test_a_cut_gzip_stream_keeps_no_half_value(tracecvt):

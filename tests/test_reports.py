@@ -3,7 +3,10 @@
 import csv
 import json
 import math
+import os
+import pty
 import random
+import subprocess
 import unicodedata
 from collections import Counter
 
@@ -297,6 +300,21 @@ def test_oddities_are_counted(tracecvt):
         assert "states that end before they begin: 2" in tracecvt(command, path).stdout
 
 
+@pytest.mark.parametrize("command", ["info", "summary"])
+def test_a_terminal_shows_an_oddity_once(tracecvt, command):
+    path = write_trace(tracecvt, "1:0:1:1:1:9:5:3")
+    screen, terminal = pty.openpty()
+    run = [tracecvt.binary, command, "--quiet", path]
+    subprocess.run(run, stdout=terminal, stderr=terminal, check=True, timeout=600)
+    os.write(terminal, b"\0")
+    shown = b""
+    while not shown.endswith(b"\0"):
+        shown += os.read(screen, 4096)
+    os.close(terminal)
+    os.close(screen)
+    assert shown.count(b"states that end before they begin: 1") == 1
+
+
 def test_labels_cannot_drive_a_terminal(tracecvt):
     label = 'é\x1b[2J\x9b\x7f\u202e"x'
     trace = write_trace(tracecvt, RUNNING, "2:0:1:1:1:0:50000001:1", "2:0:1:1:1:5:50000001:0")
@@ -337,6 +355,61 @@ def test_summary_of_a_log(tracecvt):
         "collective": (1, 4),
         "control": (1, 262144),
     }
+
+
+SEGV = "[n1:71:0:71] Caught signal 11 (Segmentation fault)\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "verdict", "rank"),
+    [
+        ("slurmstepd: error: Detected 1 oom_kill event\n", "n1: task 7: Out Of Memory", 7),
+        (SEGV, "n1: task 2: Segmentation fault", 2),
+        (SEGV, "n2: task 2: Segmentation fault", None),
+        (SEGV, "n1: tasks 2-3: Segmentation fault", None),
+        (SEGV, "n1: task 2: Bus error", None),
+    ],
+)
+def test_the_launcher_names_the_rank_of_an_earlier_report(tracecvt, first, verdict, rank):
+    log = f"{first}srun: error: {verdict}\nsrun: error: n1: tasks 0-1: Terminated\n"
+    failure = summary(tracecvt, tracecvt.write("job.log", log))["logs"][0]["failure"]
+    assert (failure["rank"], failure["followed"]) == (rank, "0-1")
+
+
+def test_a_ranks_last_line_is_not_the_librarys_banner(tracecvt):
+    lines = [
+        "no input file",
+        "",
+        "-" * 74,
+        "MPI_ABORT was invoked on rank 1 in communicator MPI_COMM_WORLD",
+        "with errorcode 2.",
+        "",
+        "NOTE: invoking MPI_ABORT causes Open MPI to kill all MPI processes.",
+        "You may or may not see output from other processes, depending on",
+        "exactly when Open MPI kills them.",
+        "-" * 74,
+    ]
+    log = tracecvt.write("job.log", "".join(f"[1,1]<stderr>:{line}\n" for line in lines))
+    assert summary(tracecvt, log)["logs"][0]["failure"]["last_line"] == "no input file"
+
+
+def test_a_file_per_rank_fits_a_screen_with_the_cause_first(tracecvt):
+    ends = dict.fromkeys(range(40), "forrtl: error (78): process killed (SIGTERM)")
+    ends |= {0: "done", 31: "forrtl: severe (174): SIGSEGV, segmentation fault occurred"}
+    logs = [tracecvt.write(f"rank-{rank}.log", f"{end}\n") for rank, end in ends.items()]
+    shown = tracecvt("summary", *logs).stdout.splitlines()
+    assert "rank-31.log" in shown[0]
+    assert shown[-1] == "And 37 more logs, 36 with a failure, which --json lists."
+    assert len(shown) < 40
+
+
+def test_job_output_among_pvars_is_said_to_be_unsearched(tracecvt):
+    output = (SAMPLES / "pvars" / "monitoring-stdout.txt").read_text()
+    log = tracecvt.write("job.out", output + "srun: error: n1: task 1: Bus error\n")
+    assert summary(tracecvt, log)["unsearched_lines"] == 2
+    assert summary(tracecvt, log, SAMPLES / "job.log")["unsearched_lines"] == 2
+    assert "--from mpilog" in tracecvt("summary", log).stdout
+    assert summary(tracecvt, "--from", "mpilog", log)["logs"][0]["failure"]["rank"] == 1
 
 
 def test_a_selection_that_hides_the_failure_is_named(tracecvt):

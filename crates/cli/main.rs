@@ -6,7 +6,7 @@ mod signals;
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
     process::ExitCode,
     time::Instant,
@@ -115,7 +115,15 @@ fn report<T: Display>(
 ) -> Result<()> {
     let options = args.reading.options();
     let reported = watched(&options.progress, args.reading.quiet, || make(&args.inputs, &options))?;
+    let text = if args.json {
+        to_json(&reported.report)
+    } else if io::stdout().is_terminal() && io::stderr().is_terminal() {
+        // The warnings below tell the oddities, and where each first occurs.
+        format!("{:#}", reported.report)
+    } else {
+        reported.report.to_string()
+    };
+    let written = writeln!(io::stdout(), "{}", text.trim_end());
     warn(&reported.warnings);
-    let text = if args.json { to_json(&reported.report) } else { reported.report.to_string() };
-    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+    Ok(written?)
 }

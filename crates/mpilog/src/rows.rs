@@ -58,6 +58,10 @@ pub(crate) struct Rows<'a> {
 impl Rows<'_> {
     pub(crate) fn read(&mut self, line: &Line<'_>) {
         if line.text.trim_ascii_start().is_empty() {
+            // Behind a label it is a rank's own output; any other may be an editor's.
+            if line.rank.is_some() && !line.incomplete {
+                self.log_row(line, OUTPUT);
+            }
             return;
         }
         if let Some(start) = self.run.clock.observe(&line.stamps) {

@@ -13,29 +13,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(env::args_os().nth(1).ok_or("usage: schemas FOLDER")?);
     fs::write(folder.join("table.md"), table_reference())?;
     fs::write(folder.join("info.schema.json"), json_schema::<Info>()?)?;
-    fs::write(
-        folder.join("summary.schema.json"),
-        json_schema::<Summary>()?,
-    )?;
+    fs::write(folder.join("summary.schema.json"), json_schema::<Summary>()?)?;
     Ok(())
 }
 
 fn json_schema<T: JsonSchema>() -> serde_json::Result<String> {
-    let generator = SchemaSettings::draft2020_12()
-        .for_serialize()
-        .into_generator();
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     Ok(serde_json::to_string_pretty(&generator.into_root_schema_for::<T>())? + "\n")
 }
 
 fn table_reference() -> String {
     let columns = Column::ALL.map(column_row).concat();
-    let kinds = Kind::ALL
-        .map(|kind| row(kind.name(), kind.meaning()))
-        .concat();
-    let keys: String = FOOTER_KEYS
-        .iter()
-        .map(|(key, meaning)| row(key, meaning))
-        .collect();
+    let kinds = Kind::ALL.map(|kind| row(kind.name(), kind.meaning())).concat();
+    let keys: String = FOOTER_KEYS.iter().map(|(key, meaning)| row(key, meaning)).collect();
     format!(
         "\
 <!-- Generated from the code by `cargo xtask schemas`. -->
@@ -78,23 +68,9 @@ fn column_row(column: Column) -> String {
         ColumnType::Category => "category",
         ColumnType::Text => "text",
     };
-    let required = if column.is_nullable() {
-        ""
-    } else {
-        ", never null"
-    };
-    let marks = FAMILIES.map(|family| {
-        if family.columns().contains(column) {
-            "✓"
-        } else {
-            ""
-        }
-    });
-    let cells = format!(
-        "{data_type}{required} | {} | {}",
-        marks.join(" | "),
-        column.meaning()
-    );
+    let required = if column.is_nullable() { "" } else { ", never null" };
+    let marks = FAMILIES.map(|family| if family.columns().contains(column) { "✓" } else { "" });
+    let cells = format!("{data_type}{required} | {} | {}", marks.join(" | "), column.meaning());
     row(column.name(), &cells)
 }
 

@@ -123,7 +123,8 @@ fn warn_of_older_windows(windows: &[PathBuf], warnings: &mut Warnings) {
     let around_number = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let (start, end) = name.split_at(name.rfind(|c: char| c.is_ascii_digit())? + 1);
-        Some((start.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned(), end.to_owned()))
+        let stem = start.trim_end_matches(|c: char| c.is_ascii_digit());
+        (start.len() - stem.len() >= 3).then(|| (stem.to_owned(), end.to_owned()))
     };
     let pattern = around_number(first);
     for path in folder_of(first).and_then(|folder| visible(&folder).ok()).unwrap_or_default() {

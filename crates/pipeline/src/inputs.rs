@@ -176,6 +176,7 @@ impl Inputs {
             let is_rank_dump = has_pvars && source.name().ends_with(".prof");
             match content {
                 _ if content.format().is_some() => sources.push((source, content)),
+                Content::Empty if is_rank_dump => sources.push((source, Content::Pvar)),
                 Content::OtherText | Content::Empty if has_log && !is_rank_dump => {
                     sources.push((source, Content::Log))
                 }

@@ -79,10 +79,12 @@ pub(crate) fn listed<T: AsRef<str>>(names: &[T]) -> String {
     }
 }
 
+/// `{:#}` leaves them out, for a caller that shows the warnings on the same screen.
 pub(crate) fn write_oddities(f: &mut fmt::Formatter<'_>, oddities: &[Oddity]) -> fmt::Result {
-    if !oddities.is_empty() {
-        writeln!(f, "\nOddities")?;
+    if oddities.is_empty() || f.alternate() {
+        return Ok(());
     }
+    writeln!(f, "\nOddities")?;
     oddities.iter().try_for_each(|Oddity { what, count }| match count {
         Some(count) => writeln!(f, "  {}: {}", printable(what), format_count(*count)),
         None => writeln!(f, "  {}", printable(what)),

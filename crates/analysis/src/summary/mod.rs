@@ -40,6 +40,9 @@ pub struct Summary {
     logs: Vec<LogSummary>,
     /// All pvar dumps together; null if there is none.
     pvars: Option<PvarSummary>,
+    /// The lines of a job's output in files that were read as pvar dumps. A failure among them is
+    /// found only with `--from mpilog`.
+    unsearched_lines: u64,
     /// What the readers found odd.
     oddities: Vec<Oddity>,
 }
@@ -80,9 +83,12 @@ impl SummaryCollector {
             [only] => Some(only.efficiency.clone()),
             _ => None,
         };
-        let (logs, pvars) = (self.logs.finish(), self.pvars.finish()?);
+        // Only logs have this column.
+        let has_logs = self.contents.columns.contains(Column::Pid);
+        let ((logs, unsearched_lines), pvars) = (self.logs.finish(has_logs), self.pvars.finish()?);
         let selected = !self.selection.is_everything();
-        Ok(Summary { efficiency, selected, traces, logs, pvars, oddities: oddities(warnings) })
+        let oddities = oddities(warnings);
+        Ok(Summary { efficiency, selected, traces, logs, pvars, unsearched_lines, oddities })
     }
 }
 
@@ -92,10 +98,7 @@ impl Writer for SummaryCollector {
     }
 
     fn encode(&self, batch: &Batch, _: Turn) -> Result<Append<'_>> {
-        // Only logs have this column.
-        if self.contents.columns.contains(Column::Pid) {
-            self.logs.add(facts_of_no_trace(&self.contents, batch));
-        }
+        self.logs.add(facts_of_no_trace(&self.contents, batch));
         self.pvars.add(facts_of_no_trace(&self.contents, batch))?;
         match trace_index(&self.contents, batch) {
             Some(index) => self.traces.add(index, &self.contents.traces[index], batch),

@@ -105,7 +105,20 @@ fn abort(failure: &mut Failure, text: &str) -> Sequel {
         return if rank { Sequel::Part } else { Sequel::Foreign };
     };
     (failure.value, failure.incomplete) = (number(&found, 1), false);
-    Sequel::Last
+    failure.sequel = Some(abort_note);
+    Sequel::Part
+}
+
+fn abort_note(_: &mut Failure, text: &str) -> Sequel {
+    if text.starts_with("exactly when Open MPI kills them") {
+        Sequel::Last
+    } else if pattern!(r"^(?:NOTE: invoking MPI_ABORT|You may or may not see output)")
+        .is_match(text)
+    {
+        Sequel::Part
+    } else {
+        Sequel::Foreign
+    }
 }
 
 /// Takes the rank in the world from a process's name, `[[7570,1],3]` or `[1243873281,3]`.

@@ -14,6 +14,7 @@ pub(super) const DIALECT: Dialect = Dialect {
         "CUDA out of memory",
         "PETSC ERROR: Caught signal number",
         "(core dumped)",
+        " Killed  ",
     ],
     read: |line, rows| Some(rows.failure(line, failure(line.body)?)),
     ..Dialect::EMPTY
@@ -37,6 +38,7 @@ fn failure(text: &str) -> Option<Failure> {
     }
     let signal = pattern!(
         r"(?:Program received signal |forrtl: .*\b)(SIG[A-Z]+)|(?:^|[0-9] )([A-Z][a-z ]+) \(core dumped\)"
+        r"|: line [0-9]+: +[0-9]+ (Killed)  "
     );
     if let Some(number) =
         signal.captures(text).and_then(|found| signal_named(found.extract::<1>().1[0]))

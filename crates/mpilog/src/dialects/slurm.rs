@@ -122,7 +122,7 @@ fn ended_tasks(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
 
 fn cancellation(line: &Line<'_>, rows: &mut Rows<'_>) -> Option<Outcome> {
     let found = pattern!(
-        r"\*\*\* (JOB|STEP) ([0-9]+)\S* (?:ON \S+ )?CANCELLED AT (\S+)(?: DUE TO ([^*]*))? \*\*\*"
+        r"\*\*\* (JOB|STEP) ([0-9]+)\S* (?:ON \S+ )?CANCELLED AT (\S+)(?: DUE (?i:TO) ([^*]*))? \*\*\*"
     )
     .captures(line.body)?;
     rows.job_fact(line, NAME, "job_id", &found[2]);

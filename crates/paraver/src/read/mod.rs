@@ -32,7 +32,8 @@ fn text_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 }
 
 fn lone_carriage_returns() -> Error {
-    Error::input("the lines end in a carriage return alone").with_hint("`tr '\\r' '\\n'` mends that")
+    Error::input("the lines end in a carriage return alone")
+        .with_hint("`tr '\\r' '\\n'` mends that")
 }
 
 fn parse<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {

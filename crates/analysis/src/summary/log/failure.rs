@@ -48,6 +48,8 @@ type Precedence = (bool, i64, Option<i32>);
 #[derive(Default)]
 pub(super) struct Failures {
     first: Option<(Precedence, FailureReport)>,
+    /// The first cause that names a rank.
+    first_of_a_rank: Option<(Precedence, FailureReport)>,
     /// For each rank with a failure, the offset of its first cause.
     ranks: HashMap<i32, Option<i64>>,
 }
@@ -60,24 +62,29 @@ impl Failures {
             *cause = cause.iter().copied().chain(is_cause.then_some(offset)).min();
         }
         let precedence = (!is_cause, offset, fact.rank);
-        if self.first.as_ref().is_none_or(|(known, _)| precedence < *known) {
-            let report = FailureReport {
-                name: fact.name.to_owned(),
-                label: fact.label.map(str::to_owned),
-                value: fact.value,
-                host: fact.host.map(str::to_owned),
-                text: fact.text.map(str::to_owned),
-                source_offset: fact.source_offset,
-            };
-            self.first = Some((precedence, report));
+        keep_earlier(&mut self.first, precedence, fact);
+        if is_cause && fact.rank.is_some() {
+            keep_earlier(&mut self.first_of_a_rank, precedence, fact);
         }
     }
 
-    pub(super) fn finish(self, last_line: impl Fn(i32) -> Option<String>) -> Option<Failure> {
-        let ((is_consequence, offset, rank), first) = self.first?;
+    /// A runtime or slurmstepd reports a failure with no rank, and the launcher then names it.
+    fn rank_named_later(&self, first: &FailureReport) -> Option<i32> {
+        let ((.., rank), later) = self.first_of_a_rank.as_ref()?;
+        let is_alone = self.ranks.values().flatten().count() == 1;
+        let hosts = first.host.as_ref().zip(later.host.as_ref());
+        let same_host = hosts.is_none_or(|(a, b)| a.split('.').next() == b.split('.').next());
+        rank.filter(|_| {
+            is_alone && same_host && (&first.name, first.value) == (&later.name, later.value)
+        })
+    }
+
+    pub(super) fn finish(mut self, last_line: impl Fn(i32) -> Option<String>) -> Option<Failure> {
+        let ((is_consequence, offset, rank), first) = self.first.take()?;
         // One report that names several ranks does not say which was first.
         let named = self.ranks.values().filter(|&&cause| cause == Some(offset)).count();
         let rank = rank.filter(|_| !is_consequence && named == 1);
+        let rank = rank.or_else(|| self.rank_named_later(&first));
         let list = |with_cause: bool| {
             let others = self.ranks.iter().filter(|&(&other, _)| Some(other) != rank);
             let wanted = others.filter(|(_, cause)| cause.is_some() == with_cause);
@@ -91,5 +98,23 @@ impl Failures {
             also_failed: list(true),
             followed: list(false),
         })
+    }
+}
+
+fn keep_earlier(
+    kept: &mut Option<(Precedence, FailureReport)>,
+    precedence: Precedence,
+    fact: &Fact<'_>,
+) {
+    if kept.as_ref().is_none_or(|(known, _)| precedence < *known) {
+        let report = FailureReport {
+            name: fact.name.to_owned(),
+            label: fact.label.map(str::to_owned),
+            value: fact.value,
+            host: fact.host.map(str::to_owned),
+            text: fact.text.map(str::to_owned),
+            source_offset: fact.source_offset,
+        };
+        *kept = Some((precedence, report));
     }
 }

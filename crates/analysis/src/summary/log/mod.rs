@@ -77,7 +77,9 @@ pub(super) struct Logs(Mutex<BTreeMap<Option<String>, Log>>);
 struct Log {
     /// Whether the source was read as a pvar dump, and so not searched for failures.
     is_dump: bool,
-    /// For every rank that is named, the offset and the text of its last `log` row.
+    /// How many `log` rows it has.
+    lines: u64,
+    /// For every rank that is named, the offset and the text of its last `log` row with a word.
     last_lines: HashMap<i32, Option<(i64, String)>>,
     job: BTreeMap<&'static str, (i64, String)>,
     packets: BTreeMap<String, Packets>,
@@ -100,9 +102,12 @@ impl Logs {
         }
     }
 
-    pub(super) fn finish(self) -> Vec<LogSummary> {
-        let logs = unshare(self.0).into_iter().filter(|(_, log)| !log.is_dump);
-        logs.map(|(source, log)| log.summary(source)).collect()
+    /// The summaries, and how many lines of a job's output stand in pvar dumps.
+    pub(super) fn finish(self, has_logs: bool) -> (Vec<LogSummary>, u64) {
+        let (dumps, logs): (Vec<_>, Vec<_>) =
+            unshare(self.0).into_iter().partition(|(_, log)| log.is_dump || !has_logs);
+        let unsearched = dumps.iter().map(|(_, dump)| dump.lines).sum();
+        (logs.into_iter().map(|(source, log)| log.summary(source)).collect(), unsearched)
     }
 }
 
@@ -114,6 +119,7 @@ fn job_fact(row: FactRow<'_>) -> Option<&'static str> {
 #[derive(Default)]
 struct Partial<'a> {
     is_dump: bool,
+    lines: u64,
     last_lines: HashMap<i32, Option<(i64, &'a str)>>,
     packets: HashMap<&'a str, Packets>,
     rare: Vec<FactRow<'a>>,
@@ -125,7 +131,12 @@ impl<'a> Partial<'a> {
         for &row in rows {
             let mut line = None;
             match row.kind() {
-                Kind::Log => line = row.text(Column::Text).map(|text| (offset_of(row), text)),
+                Kind::Log => {
+                    partial.lines += 1;
+                    let has_words = |text: &&str| text.contains(char::is_alphanumeric);
+                    line =
+                        row.text(Column::Text).filter(has_words).map(|text| (offset_of(row), text));
+                }
                 Kind::Packet => {
                     let category = row.text(Column::Category).unwrap_or("unknown");
                     let known = partial.packets.entry(category).or_default();
@@ -134,7 +145,8 @@ impl<'a> Partial<'a> {
                     known.incomplete += u64::from(row.incomplete());
                 }
                 kind if PVAR_KINDS.contains(&kind) => {
-                    return Partial { is_dump: true, ..Partial::default() };
+                    partial.is_dump = true;
+                    continue;
                 }
                 _ => partial.rare.push(row),
             }
@@ -150,6 +162,7 @@ impl<'a> Partial<'a> {
 impl Log {
     fn merge(&mut self, partial: Partial<'_>) {
         self.is_dump |= partial.is_dump;
+        self.lines += partial.lines;
         for (rank, line) in partial.last_lines {
             let line = line.map(|(offset, text)| (offset, fit(text.trim(), LAST_LINE_CHARS)));
             let last = self.last_lines.entry(rank).or_default();

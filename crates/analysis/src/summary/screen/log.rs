@@ -1,6 +1,6 @@
-//! One job log, with its failure first.
+//! Job logs, with their failures first.
 
-use std::fmt;
+use std::{cmp::Reverse, fmt};
 
 use tracecvt_model::{format_bytes, format_count, format_time, printable};
 
@@ -12,8 +12,30 @@ use crate::{
 const LINE_WIDTH: usize = 80;
 const REPORT_LINES_SHOWN: usize = 3;
 const SHARINGS_SHOWN: usize = 4;
+const LOGS_SHOWN: usize = 3;
 
-pub(super) fn write_log(f: &mut fmt::Formatter<'_>, log: &LogSummary) -> fmt::Result {
+/// With a file per rank there are thousands, so those that tell most are picked.
+pub(super) fn write_logs(f: &mut fmt::Formatter<'_>, logs: &[LogSummary]) -> fmt::Result {
+    let mut logs = Vec::from_iter(logs);
+    logs.sort_by_key(|log| {
+        let is_cause = log.failure.as_ref().map(|failure| failure.is_cause);
+        Reverse((is_cause, log.placement.is_some() || !log.job.is_empty()))
+    });
+    let (shown, others) = logs.split_at(logs.len().min(LOGS_SHOWN));
+    for (index, log) in shown.iter().enumerate() {
+        f.write_str(if index == 0 { "" } else { "\n" })?;
+        write_log(f, log)?;
+    }
+    if !others.is_empty() {
+        let failed = others.iter().filter(|log| log.failure.is_some()).count();
+        let (more, failed) =
+            (counted(others.len() as u64, "more log"), format_count(failed as u64));
+        writeln!(f, "\nAnd {more}, {failed} with a failure, which --json lists.")?;
+    }
+    Ok(())
+}
+
+fn write_log(f: &mut fmt::Formatter<'_>, log: &LogSummary) -> fmt::Result {
     let source = log.source.iter().map(|source| format!(" {}", printable(source)));
     let ranks = if log.ranks == 0 { "no rank".to_owned() } else { counted(log.ranks, "rank") };
     writeln!(f, "Log{}: {ranks} named", String::from_iter(source))?;

@@ -9,7 +9,7 @@ use std::fmt;
 use tracecvt_model::{format_bytes, format_count};
 
 use super::{Summary, traffic::Traffic};
-use crate::report::{Table, write_oddities};
+use crate::report::{Table, counted, write_oddities};
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -23,13 +23,19 @@ impl fmt::Display for Summary {
         }
         let mut follows = !self.traces.is_empty();
         let mut gap = || if std::mem::replace(&mut follows, true) { "\n" } else { "" };
-        for log in &self.logs {
+        if !self.logs.is_empty() {
             f.write_str(gap())?;
-            log::write_log(f, log)?;
+            log::write_logs(f, &self.logs)?;
         }
         if let Some(pvars) = &self.pvars {
             f.write_str(gap())?;
             pvars::write_pvars(f, pvars)?;
+        }
+        if self.unsearched_lines > 0 {
+            f.write_str(gap())?;
+            let lines = counted(self.unsearched_lines, "line");
+            writeln!(f, "Not searched for failures: {lines} of a job's output among the pvars.")?;
+            writeln!(f, "  `tracecvt summary --from mpilog` reads such a file as a log.")?;
         }
         if !follows {
             writeln!(f, "There is nothing to summarise; `tracecvt info` shows what there is.")?;
