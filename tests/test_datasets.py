@@ -54,6 +54,13 @@ def test_a_dataset_comes_back_byte_for_byte(tracecvt, dataset, table):
     assert rows(tracecvt.convert(moved)) == rows(table)
 
 
+def test_a_dataset_keeps_its_place_among_the_inputs(tracecvt, dataset):
+    other = tracecvt.write("other.prv", HALO.read_bytes())
+    for inputs in ([other, dataset], [dataset, other]):
+        report = tracecvt("info", *inputs).stdout
+        assert report.index(str(inputs[0])) < report.index(str(inputs[1]))
+
+
 def test_a_log_and_an_empty_selection_make_datasets(tracecvt):
     log = tracecvt.convert(SAMPLES / "job.log", to="log.parquet")
     assert rows(tracecvt.convert(tracecvt.convert(log, to="log/"))) == rows(log)

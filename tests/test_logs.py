@@ -139,6 +139,15 @@ def test_several_logs_are_one_run(tracecvt):
     assert query(tracecvt.convert(own, JOB), sql) == expected
 
 
+def test_logs_of_two_jobs_keep_their_own_facts_and_get_a_warning(tracecvt):
+    other = tracecvt.write("other.log", JOB.read_text().replace("48213", "48214"))
+    assert re.search(r"another job.*job 48214", tracecvt(JOB, other, "o.parquet").stderr)
+    sql = "SELECT count(DISTINCT source) FROM t WHERE name = 'exit_code'"
+    assert query(tracecvt.folder / "o.parquet", sql) == [(2,)]
+    same = tracecvt.write("same.log", JOB.read_text())
+    assert "another job" not in tracecvt(JOB, same, "p.parquet").stderr
+
+
 def test_an_overlong_line_is_kept_in_marked_parts(tracecvt):
     sql = "SELECT count(*), sum(length(text)), bool_and(incomplete) FROM t"
     assert rows_of(tracecvt, "MPI " + "é" * 1_200_000 + "\n", sql) == [(3, 1_200_004, True)]

@@ -179,9 +179,9 @@ def test_progress_shows_on_a_terminal(tracecvt):
     with start_on_a_pipe(tracecvt, "o.parquet", **options):
         os.close(terminal)
         shown = b""
-        while b"B/s" not in shown:
+        while b"\r" not in shown:
             shown += os.read(screen, 4096)
-    assert b"\r" in shown
+    assert b"B/s" in shown
 
 
 @pytest.mark.parametrize(
@@ -266,3 +266,25 @@ def test_an_unwritable_temp_dir_is_refused_at_once(tracecvt):
 def test_calls_for_a_type_that_no_event_has_gets_a_warning(tracecvt):
     message = tracecvt("t.prv", "o.parquet", "--calls", "1000=nest,6000019=nest").stderr
     assert "type 6000019, which no event has" in message and "type 1000" not in message
+
+
+@pytest.mark.parametrize(
+    ("args", "expected"),
+    [
+        (["x.pcf", "--to", "prv"], "the trace's own side file"),
+        (["x.row", "--to", "prv", "--kinds", "call"], "the trace's own side file"),
+        (["o.prv.zst", "--to", "prv"], "ends in .zst"),
+        (["o.parquet.gz", "--to", "parquet"], "ends in .gz"),
+        (["/dev/null", "--to", "json", "--split-every", "1ms"], "several files"),
+    ],
+)
+def test_a_name_that_would_not_hold_what_it_says_is_refused(tracecvt, args, expected):
+    before = files(tracecvt.folder)
+    assert expected in tracecvt("t.prv", *args, status=2).stderr
+    assert files(tracecvt.folder) == before
+
+
+def test_another_side_file_is_refused_before_the_records_are_read(tracecvt):
+    tracecvt.write("o.pcf", "STATES\n1 Busy\n")
+    tracecvt.write("t.prv", HALO + b"no record\n")
+    assert "o.pcf: exists already" in tracecvt("t.prv", "o.prv", status=1).stderr

@@ -5,22 +5,15 @@ use std::{
     sync::{Condvar, Mutex},
 };
 
-use tracecvt_model::{
-    Append, Batch, Error, Gate, Reader, Result, Turn, Warnings, Writer, cpu_time,
-};
+use tracecvt_model::{Append, Batch, Error, Gate, Reader, Result, Turn, Warnings, cpu_time};
 
 use crate::{lock, unshare};
 
 /// One result may wait per thread while that thread runs its next job.
 const JOBS_IN_FLIGHT_PER_THREAD: usize = 2;
 
-/// Runs all of a reader's batches into a writer, and returns the reader's warnings.
-pub fn pump(reader: &mut dyn Reader, writer: &dyn Writer) -> Result<Warnings> {
-    pump_with(reader, |batch, turn| writer.encode(batch, turn))
-}
-
-/// Like [`pump`], for a consumer that may change each batch before it encodes it.
-pub fn pump_with<'a>(
+/// Runs all of a reader's batches through `encode`, and returns the reader's warnings.
+pub fn pump<'a>(
     reader: &mut dyn Reader,
     encode: impl Fn(&mut Batch, Turn) -> Result<Append<'a>> + Sync,
 ) -> Result<Warnings> {

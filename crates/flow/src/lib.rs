@@ -12,7 +12,7 @@ mod spool;
 mod varint;
 
 pub use chunks::{CHUNK_BYTES, Chunk, ChunkEnd, Chunks, MAX_LINE_BYTES, PendingChunk};
-pub use driver::{pump, pump_with, run_in_order};
+pub use driver::{pump, run_in_order};
 pub use options::{ReadOptions, Target};
 pub use output::{Outputs, Sink, gzip_member};
 pub use progress::Progress;

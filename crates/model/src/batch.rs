@@ -90,6 +90,11 @@ pub struct Call {
     pub bytes: Option<i64>,
 }
 
+impl Call {
+    /// Open calls stay in memory, and a type that never exits would fill it.
+    pub const MAX_DEPTH: i32 = 100_000;
+}
+
 /// The rows of one stretch of input, each kind in source order.
 #[derive(Debug, Default)]
 pub struct Batch {

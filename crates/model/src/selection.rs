@@ -34,7 +34,7 @@ impl Selection {
 
     /// Whether an instant lies in the window.
     #[inline]
-    pub fn has_time(&self, time: i64) -> bool {
+    fn has_time(&self, time: i64) -> bool {
         self.start.is_none_or(|start| time >= start) && self.end.is_none_or(|end| time < end)
     }
 
@@ -65,6 +65,7 @@ impl Selection {
     /// Drops the rows that are not wanted, and clips states and calls to the window.
     ///
     /// A clipped call with calls inside it loses its self time, which depends on other batches.
+    #[doc(hidden)]
     pub fn apply(&self, batch: &mut Batch) {
         if self.is_everything() {
             return;

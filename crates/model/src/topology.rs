@@ -13,7 +13,7 @@ pub struct Task {
     /// Its node, counted from 1; 0 is none.
     pub node: u32,
     /// The place of its first thread among all threads.
-    pub first_thread: u32,
+    first_thread: u32,
 }
 
 /// What a trace's header declares.

@@ -15,6 +15,11 @@ pub struct Originals {
     pub row: Option<Vec<u8>>,
 }
 
+impl Originals {
+    /// The limit of a side file. A `.row` that names 16 million threads and their CPUs still fits.
+    pub const MAX_BYTES: u64 = 768 << 20;
+}
+
 /// A trace's shape and names.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tracecvt_flow::{ReadOptions, Source, lock};
-use tracecvt_model::{Batch, Contents, Fact, Family, Gate, Job, Kind, Reader, Result};
+use tracecvt_model::{Batch, Contents, ErrorKind, Fact, Family, Gate, Job, Kind, Reader, Result};
 
 use crate::{
     blocks::{Block, Blocks, Boundary},
@@ -100,6 +100,9 @@ impl Reader for LogReader {
         } else {
             self.open = Some(log);
         }
+        if let Some(error) = damage.take_if(|error| error.kind() != ErrorKind::Input) {
+            return Err(error);
+        }
         if let Some(error) = damage.take_if(|_| !self.options.lenient) {
             return Err(error.with_hint("--lenient keeps the part that can be read"));
         }
@@ -113,6 +116,10 @@ impl Reader for LogReader {
                 batch.warnings.count("packets that lack a field, marked incomplete", packets);
                 let lines = std::mem::take(&mut run.incomplete_lines);
                 batch.warnings.count("torn log lines, kept and marked incomplete", lines);
+                if let Some(log) = run.other_job.take() {
+                    let what = "logs of another job, read as part of one run, so that their ranks may get its hosts";
+                    batch.warnings.count_at(what, 1, || log);
+                }
             });
             if let Some(error) = damage {
                 batch.warnings.note(format!("{error}; the part before it was kept"));

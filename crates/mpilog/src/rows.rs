@@ -23,7 +23,10 @@ pub(crate) struct Run {
     /// How many packets lost a field, and how many lines a part.
     pub(crate) incomplete_packets: u64,
     pub(crate) incomplete_lines: u64,
-    job_facts: HashMap<&'static str, String>,
+    /// The first job id, and the log that gave it.
+    job: Option<(String, Arc<str>)>,
+    /// Set when another log gives another id, until the warning is out.
+    pub(crate) other_job: Option<String>,
 }
 
 /// The same for the log being read.
@@ -36,6 +39,13 @@ pub(crate) struct Log {
     pub(crate) at_open_end: bool,
     pub(crate) memory: Memory,
     pub(crate) failures: Failures,
+    job_facts: HashMap<&'static str, String>,
+}
+
+impl Log {
+    pub(crate) fn new(name: Arc<str>, rank: Option<i32>) -> Log {
+        Log { name, rank, ..Log::default() }
+    }
 }
 
 /// Where a rank runs.
@@ -147,11 +157,22 @@ impl Rows<'_> {
         Outcome::Taken
     }
 
-    /// A setting that `line` mentions, unless it only repeats the last of its name.
+    /// A setting that `line` mentions, unless it only repeats this log's last of its name.
     pub(crate) fn job_fact(&mut self, line: &Line, origin: &str, name: &'static str, text: &str) {
-        if !line.incomplete && self.run.job_facts.get(name).is_none_or(|last| last != text) {
-            self.run.job_facts.insert(name, text.to_owned());
+        if !line.incomplete && self.log.job_facts.get(name).is_none_or(|last| last != text) {
+            if self.log.job_facts.insert(name, text.to_owned()).is_none() && name == "job_id" {
+                self.compare_job(text);
+            }
             self.setting(line, origin, name, text);
+        }
+    }
+
+    /// A scheduler may name the job only at a log's end, too late to keep two jobs apart.
+    fn compare_job(&mut self, id: &str) {
+        let name = &self.log.name;
+        let (first, first_log) = self.run.job.get_or_insert_with(|| (id.into(), Arc::clone(name)));
+        if first != id {
+            self.run.other_job = Some(format!("{name} (job {id}; {first_log} is job {first})"));
         }
     }
 

@@ -36,7 +36,7 @@ impl Untangler {
             false => Joiner::Demux(Demux::new(layout.labels)),
         };
         let rank = rank_in_path(&name);
-        Untangler { layout, joiner, log: Log { name, rank, ..Log::default() } }
+        Untangler { layout, joiner, log: Log::new(name, rank) }
     }
 
     /// The rows of a log's start, read on its own.

@@ -51,8 +51,6 @@ pub const FOOTER_KEYS: &[(&str, &str)] = &[
 
 /// Every query parses the footer, so large side files are compressed.
 const MAX_PLAIN_BYTES: usize = 64 << 10;
-/// The limit of a side file.
-const MAX_TEXT_BYTES: u64 = 768 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,8 +80,10 @@ impl StoredText {
         };
         let mut bytes = Vec::new();
         let decoder = zstd::Decoder::with_buffer(compressed.as_slice());
-        match decoder.and_then(|decoder| decoder.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)) {
-            Ok(len) if len as u64 <= MAX_TEXT_BYTES => Ok(bytes),
+        match decoder
+            .and_then(|decoder| decoder.take(Originals::MAX_BYTES + 1).read_to_end(&mut bytes))
+        {
+            Ok(len) if len as u64 <= Originals::MAX_BYTES => Ok(bytes),
             _ => Err("a side file in the footer is unreadable".into()),
         }
     }

@@ -52,11 +52,6 @@ impl Windows {
         if length.is_some_and(|length| length <= 0) {
             return Err(Error::usage("--split-every needs a time greater than 0"));
         }
-        if length.is_some() && target.is_stdout() {
-            return Err(Error::usage(
-                "--split-every writes several files, so it cannot write to standard output",
-            ));
-        }
         let windows = Windows { origin: target.selection.start.unwrap_or(0).max(0), length };
         let duration =
             target.contents.traces.iter().map(|trace| trace.duration_ns).max().unwrap_or(0);

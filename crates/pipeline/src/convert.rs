@@ -45,10 +45,8 @@ pub fn convert(
     // Where the shell redirects it, this name would pass for an existing file.
     let output = if output == Path::new("/dev/stdout") { Path::new("-") } else { output };
     let format = OutputFormat::of_output(output, options.to)?;
-    if options.split_every.is_some_and(|ns| ns <= 0 || !format.is_perfetto()) {
-        return Err(Error::usage(
-            "--split-every takes a time above 0, and a .pftrace, .json or .json.gz output",
-        ));
+    if options.split_every.is_some() && !format.is_perfetto() {
+        return Err(Error::usage("--split-every takes a .pftrace, .json or .json.gz output"));
     }
     let mut options = options.clone();
     if matches!(format, OutputFormat::Prv | OutputFormat::PrvGzip) {
@@ -80,8 +78,14 @@ fn convert_to(
         let hint = "add the output's name; to replace this one, give it as `-f -o FILE`";
         return Err(Error::usage(cause).in_file(output.display()).with_hint(hint));
     }
-    if options.split_every.is_none() && !staging.is_stream() {
-        staging.check_replaceable(output)?;
+    match (options.split_every, staging.is_stream()) {
+        (None, false) => staging.check_replaceable(output)?,
+        (Some(_), true) => {
+            return Err(Error::usage(
+                "--split-every writes several files, so it cannot write to standard output or a pipe",
+            ));
+        }
+        _ => {}
     }
     if options.verify {
         verify::check_request(&inputs, format, &staging, options)?;
@@ -94,6 +98,7 @@ fn convert_to(
         temp_dir: reading.temp_dir.clone(),
     };
     let writer = format.create(&target, options.split_every)?;
+    staging.check_side_files()?;
     let mut outcome = run(&mut inputs, &*writer, options, &reading.temp_dir)?;
     let finished = writer.finish().map_err(|error| match &outcome.nothing_selected {
         Some(message) => error.with_hint(message),

@@ -124,7 +124,20 @@ impl OutputFormat {
             }
             Some(OutputFormat::Json) if name.ends_with(".gz") => Ok(OutputFormat::JsonGzip),
             Some(OutputFormat::Prv) if name.ends_with(".gz") => Ok(OutputFormat::PrvGzip),
-            Some(format) => Ok(format),
+            Some(format) => {
+                match [".gz", ".zst", ".bz2", ".xz"].iter().find(|end| name.ends_with(*end)) {
+                    Some(end) if !format.name().ends_with(end) => {
+                        let cause = format!(
+                            "the name ends in {end}, but {} is not written that way",
+                            format.name()
+                        );
+                        Err(Error::usage(cause)
+                            .in_file(path.display())
+                            .with_hint("write to `-`, and pipe that into the compressor"))
+                    }
+                    _ => Ok(format),
+                }
+            }
             None if name == "-" => {
                 Err(Error::usage("standard output needs a format").with_hint("name it with --to"))
             }

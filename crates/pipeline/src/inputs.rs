@@ -41,6 +41,22 @@ struct Candidate {
     folder: Option<PathBuf>,
 }
 
+/// What a path turned out to be.
+enum Found {
+    Dataset(PathBuf),
+    File(Source, Content),
+}
+
+impl Found {
+    fn holds(&self, wanted: Content) -> bool {
+        matches!(self, Found::File(_, content) if *content == wanted)
+    }
+}
+
+fn is_dataset(path: &Path) -> bool {
+    path.is_dir() && tracecvt_parquet::is_dataset(path)
+}
+
 impl Inputs {
     pub(crate) fn open(
         paths: &[PathBuf],
@@ -48,35 +64,15 @@ impl Inputs {
         reading: &ReadOptions,
     ) -> Result<Inputs> {
         let mut inputs = Inputs::default();
-        let (datasets, others): (Vec<_>, Vec<_>) =
-            paths.iter().partition(|path| path.is_dir() && tracecvt_parquet::is_dataset(path));
-        let candidates = inputs.list(&others)?;
-        let sources = inputs.recognise_all(candidates, options)?;
-        let traces = sources.iter().filter(|(_, content)| *content == Content::Trace).count();
+        let candidates = inputs.list(paths)?;
+        let found = inputs.recognise_all(candidates, options)?;
+        let traces = found.iter().filter(|found| found.holds(Content::Trace)).count();
         if traces != 1 && (options.pcf.is_some() || options.row.is_some()) {
             return Err(Error::usage(format!(
                 "--pcf and --row go with one .prv, and the inputs have {traces}"
             )));
         }
-        for folder in datasets {
-            inputs.protect_once(folder)?;
-            files_beside_dataset(folder, &mut inputs.warnings)?;
-            inputs.files.push(InputFile {
-                name: folder.display().to_string(),
-                format: "parquet",
-                compression: None,
-                bytes: None,
-            });
-            let reader = ParquetReader::open_dataset(
-                folder,
-                &options.progress,
-                describe_trace,
-                &options.call_styles,
-                reading,
-            )?;
-            inputs.readers.push(Box::new(reader));
-        }
-        inputs.open_readers(sources, options, reading)?;
+        inputs.open_readers(found, options, reading)?;
         if inputs.readers.is_empty() {
             let Some(folder) = paths.first() else { return Err(Error::usage("there is no input")) };
             let cause = "is a directory that holds no trace, log, pvar dump or table";
@@ -128,11 +124,12 @@ impl Inputs {
         }
     }
 
-    /// The files among `paths` and in their folders, but for side files, which go with their trace.
-    fn list(&mut self, paths: &[&PathBuf]) -> Result<Vec<Candidate>> {
+    /// The datasets and files among `paths`, and the files in other folders. Side files go with
+    /// their trace.
+    fn list(&mut self, paths: &[PathBuf]) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
-        for &path in paths {
-            if path.is_dir() {
+        for path in paths {
+            if path.is_dir() && !is_dataset(path) {
                 let files = files_in(path, &mut self.warnings)?;
                 candidates.extend(
                     files
@@ -162,23 +159,32 @@ impl Inputs {
         &mut self,
         candidates: Vec<Candidate>,
         options: &Options,
-    ) -> Result<Vec<(Source, Content)>> {
-        let look = |candidate: &Candidate| {
-            let mut source = Source::open(&candidate.path, &options.progress)?;
-            recognise(&mut source, options.from).map(|content| (source, content))
+    ) -> Result<Vec<Found>> {
+        let look = |Candidate { path, .. }: &Candidate| {
+            if path.is_dir() {
+                return Ok(Found::Dataset(path.clone()));
+            }
+            let mut source = Source::open(path, &options.progress)?;
+            recognise(&mut source, options.from).map(|content| Found::File(source, content))
         };
         let looked: Vec<Result<_>> = candidates.par_iter().map(look).collect();
-        let has = |wanted| looked.iter().flatten().any(|(_, content)| *content == wanted);
+        let has = |wanted| looked.iter().flatten().any(|found| found.holds(wanted));
         let (has_log, has_pvars) = (has(Content::Log), has(Content::Pvar));
-        let mut sources = Vec::new();
+        let mut kept = Vec::new();
         for (candidate, looked) in candidates.iter().zip(looked) {
-            let (source, content) = looked?;
+            let (source, content) = match looked? {
+                Found::File(source, content) => (source, content),
+                dataset => {
+                    kept.push(dataset);
+                    continue;
+                }
+            };
             let is_rank_dump = has_pvars && source.name().ends_with(".prof");
             match content {
-                _ if content.format().is_some() => sources.push((source, content)),
-                Content::Empty if is_rank_dump => sources.push((source, Content::Pvar)),
+                _ if content.format().is_some() => kept.push(Found::File(source, content)),
+                Content::Empty if is_rank_dump => kept.push(Found::File(source, Content::Pvar)),
                 Content::OtherText | Content::Empty if has_log && !is_rank_dump => {
-                    sources.push((source, Content::Log))
+                    kept.push(Found::File(source, Content::Log))
                 }
                 Content::Foreign(Foreign { what, .. })
                     if candidate.folder.is_some()
@@ -197,18 +203,25 @@ impl Inputs {
                 _ => return Err(content.unreadable().in_file(source.name())),
             }
         }
-        Ok(sources)
+        Ok(kept)
     }
 
     /// Logs share one reader, and so do pvar dumps: their files complete each other.
     fn open_readers(
         &mut self,
-        sources: Vec<(Source, Content)>,
+        found: Vec<Found>,
         options: &Options,
         reading: &ReadOptions,
     ) -> Result<()> {
         let (mut logs, mut pvars) = (Vec::new(), Vec::new());
-        for (source, content) in sources {
+        for found in found {
+            let (source, content) = match found {
+                Found::File(source, content) => (source, content),
+                Found::Dataset(folder) => {
+                    self.open_dataset(&folder, options, reading)?;
+                    continue;
+                }
+            };
             self.files.push(describe(&source, content));
             match content {
                 Content::Trace => self.open_trace(source, options, reading)?,
@@ -231,6 +244,25 @@ impl Inputs {
         if !pvars.is_empty() {
             self.readers.push(Box::new(PvarReader::new(pvars, reading)?));
         }
+        Ok(())
+    }
+
+    fn open_dataset(
+        &mut self,
+        folder: &Path,
+        options: &Options,
+        reading: &ReadOptions,
+    ) -> Result<()> {
+        files_beside_dataset(folder, &mut self.warnings)?;
+        let name = folder.display().to_string();
+        self.files.push(InputFile { name, format: "parquet", compression: None, bytes: None });
+        self.readers.push(Box::new(ParquetReader::open_dataset(
+            folder,
+            &options.progress,
+            describe_trace,
+            &options.call_styles,
+            reading,
+        )?));
         Ok(())
     }
 

@@ -54,6 +54,7 @@ pub struct Options {
     /// Whether to read the Parquet output back and compare it with the trace.
     pub verify: bool,
     /// How much text a worker takes at once. It changes no row.
+    #[doc(hidden)]
     pub chunk_bytes: Option<NonZeroUsize>,
     /// Counts the input as it is read; keep a clone to watch it.
     pub progress: Progress,

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Mutex};
 
 use tracecvt_analysis::{CallFinder, EdgeCalls};
-use tracecvt_flow::{lock, pump_with, unshare};
+use tracecvt_flow::{lock, pump, unshare};
 use tracecvt_model::{
     Append, Batch, Contents, Kind, Kinds, Reader, Result, Selection, Turn, Warnings, Writer,
 };
@@ -78,16 +78,16 @@ impl Run<'_> {
         reader.narrow(&if finders.is_empty() { wanted } else { all_for_calls(wanted.kinds) });
 
         let stages = Stages { contents: &contents, finders: &finders, edges: &edges };
-        let mut warnings = pump_with(reader, |batch, turn| self.pass(batch, turn, stages))?;
+        let mut warnings = pump(reader, |batch, turn| self.pass(batch, turn, stages))?;
         if restyled && !derives_calls {
             warnings.note("--calls cannot pair anew the calls of a table that is not a whole trace; they stay as they are");
         }
         let stages = Stages { contents: &contents, finders: &[], edges: &edges };
         for finder in finders {
-            pump_with(&mut finder.into_reader()?, |batch, turn| self.pass(batch, turn, stages))?;
+            pump(&mut finder.into_reader()?, |batch, turn| self.pass(batch, turn, stages))?;
         }
         for held in edges {
-            pump_with(&mut held.into_reader()?, |batch, turn| {
+            pump(&mut held.into_reader()?, |batch, turn| {
                 self.write(batch, turn, Census::default(), None)
             })?;
         }

@@ -8,7 +8,8 @@ use std::{
 use foldhash::{HashMap, HashSet};
 use tracecvt_flow::{Run, Slice, Sorter, lock, unshare};
 use tracecvt_model::{
-    Append, Batch, Contents, Error, Family, Gate, Job, Reader, Result, Trace, Turn, format_count,
+    Append, Batch, Call, Contents, Error, Family, Gate, Job, Reader, Result, Trace, Turn,
+    format_count,
 };
 
 use super::{
@@ -18,8 +19,6 @@ use super::{
     pairing::{Entered, Pairing},
 };
 
-/// Open calls stay in memory, and a type that never exits would fill it.
-const MAX_DEPTH: i32 = 100_000;
 const UNFINISHED_PER_BATCH: usize = 16 << 10;
 
 /// Gathers what one trace's events say about calls.
@@ -154,7 +153,7 @@ impl Shared {
         let mut calls = pairing.calls;
         for local in &mut calls {
             local.entered.call.depth += depths[local.stretch as usize];
-            if local.entered.call.depth >= MAX_DEPTH {
+            if local.entered.call.depth >= Call::MAX_DEPTH {
                 return Err(too_deep(&local.entered));
             }
         }
@@ -179,7 +178,7 @@ impl Shared {
 }
 
 fn too_deep(Entered { call, .. }: &Entered) -> Error {
-    let (event_type, limit) = (call.event_type, format_count(MAX_DEPTH as u64));
+    let (event_type, limit) = (call.event_type, format_count(Call::MAX_DEPTH as u64));
     Error::input(format!(
         "calls of type {event_type} nest deeper than the limit of {limit}, on rank {} at {} ns (byte {})",
         call.place.rank, call.time, call.offset

@@ -29,7 +29,7 @@ pub(super) struct CallTotal {
     pub(super) incomplete: u64,
     /// The sum of their durations. A call inside another of its name counts again.
     pub(super) total_ns: i128,
-    /// The sum of their self times; null if a window cuts a call that has others inside it.
+    /// The sum of their self times; null where a table lacks them.
     pub(super) self_ns: Option<i128>,
     /// How many ranks made such a call.
     pub(super) ranks: u64,

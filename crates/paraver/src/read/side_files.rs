@@ -12,9 +12,6 @@ use super::{
     header::parse_header, lone_carriage_returns, pcf::parse_pcf, row::parse_row, text_lines,
 };
 
-/// A `.row` that names 16 million threads and their CPUs still fits.
-const MAX_SIDE_FILE_BYTES: u64 = 768 << 20;
-
 /// Where a trace's labels and names are.
 #[derive(Clone, Debug, Default)]
 pub struct SideFiles {
@@ -117,12 +114,12 @@ fn attach(
 pub(super) fn read_whole(source: Source) -> Result<Vec<u8>> {
     let (name, size) = (source.name().to_owned(), source.size().unwrap_or(0));
     let mut text = Vec::new();
-    if size <= MAX_SIDE_FILE_BYTES {
-        let read = source.into_stream()?.take(MAX_SIDE_FILE_BYTES + 1).read_to_end(&mut text);
+    if size <= Originals::MAX_BYTES {
+        let read = source.into_stream()?.take(Originals::MAX_BYTES + 1).read_to_end(&mut text);
         read.map_err(|error| Error::from(error).in_file(&name))?;
     }
-    if size.max(text.len() as u64) > MAX_SIDE_FILE_BYTES {
-        let limit = MAX_SIDE_FILE_BYTES >> 20;
+    if size.max(text.len() as u64) > Originals::MAX_BYTES {
+        let limit = Originals::MAX_BYTES >> 20;
         return Err(Error::input(format!("the side file is larger than the limit of {limit} MiB"))
             .in_file(name));
     }

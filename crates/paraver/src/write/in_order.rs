@@ -55,8 +55,13 @@ impl InOrder {
     pub(super) fn new(target: &Target, trace: Arc<Trace>, mut files: Files) -> Result<Self> {
         let selection = &target.selection;
         let is_copy = selection.is_everything();
-        if let Some(originals) = trace.originals.as_ref().filter(|_| is_copy) {
-            files.write_text([&originals.header[..], b"\n"].concat())?;
+        let mut warnings = Warnings::default();
+        if let Some(originals) = &trace.originals {
+            files.copy_beside("pcf", originals.pcf.as_deref(), &mut warnings)?;
+            files.copy_beside("row", originals.row.as_deref(), &mut warnings)?;
+            if is_copy {
+                files.write_text([&originals.header[..], b"\n"].concat())?;
+            }
         }
         let window = (selection.has_window() && selection.kinds.contains(Kind::Call))
             .then(|| Window::of(selection));
@@ -78,7 +83,7 @@ impl InOrder {
                 communicators: (!is_copy).then(Vec::new),
                 waiting,
                 has_records: false,
-                warnings: Warnings::default(),
+                warnings,
             }),
         })
     }
@@ -212,10 +217,6 @@ impl Writer for InOrder {
             }
         }
         files.write_text(exits)?;
-        if let Some(originals) = &self.trace.originals {
-            files.copy_beside("pcf", originals.pcf.as_deref(), &mut warnings)?;
-            files.copy_beside("row", originals.row.as_deref(), &mut warnings)?;
-        }
         warn_of_thread_count(&self.trace.topology, &mut warnings);
         files.finish()?;
         Ok(warnings)

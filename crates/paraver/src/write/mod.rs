@@ -21,6 +21,7 @@ mod record;
 mod row_events;
 mod row_types;
 mod sorted;
+mod sorted_lines;
 
 use std::sync::Arc;
 

@@ -7,9 +7,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use foldhash::HashSet;
 use indexmap::IndexSet;
-use tracecvt_flow::{Run, Slice, Sorter, Spill, Target, lock, run_in_order, unshare};
+use tracecvt_flow::{Run, Slice, Sorter, Target, lock, run_in_order, unshare};
 use tracecvt_model::{
     Append, Batch, CallStyle, Column, Error, FactRow, Labels, Result, Selection, Trace, Turn,
     Warnings, Writer,
@@ -21,16 +20,13 @@ use super::{
     header::{Header, warn_of_duration, warn_of_thread_count},
     in_order::{duration_after, joined},
     layout::Layout,
-    lines::Lines,
-    lone_exits::LoneExits,
-    no_timeline,
-    overlaps::Overlaps,
-    pcf,
+    no_timeline, pcf,
     raw::RawLine,
-    reconcile::{Policy, Reconciler},
+    reconcile::Policy,
     record::Record,
     row_events::{Row, RowEvents, Tally},
     row_types::RowTypes,
+    sorted_lines::SortedLines,
 };
 
 pub(super) struct Sorted {
@@ -163,7 +159,7 @@ impl Writer for Sorted {
                 && trace.call_rule(event_type).style == CallStyle::Nest
         };
         let watched = census.types.iter().filter(is_watched).map(|(&found, _)| found).collect();
-        let body = Body { layout: &layout, policy, replacing, watched, unit_ns };
+        let body = SortedLines { layout: &layout, policy, replacing, watched, unit_ns };
         body.write(self.records.into_slices(runs)?, &mut files, &mut warnings)?;
 
         let adds_labels = !census.catalogue.is_empty() || !census.tracks.is_empty();
@@ -225,64 +221,3 @@ fn with_exits_labelled<'a>(labels: &'a Labels, census: &Census) -> Cow<'a, Label
     }
     labels
 }
-
-/// How the sorted records are written.
-struct Body<'a> {
-    layout: &'a Layout,
-    policy: Policy,
-    replacing: HashSet<i64>,
-    /// The types whose lone exits are counted.
-    watched: HashSet<i64>,
-    unit_ns: i64,
-}
-
-impl Body<'_> {
-    fn write(
-        &self,
-        slices: Vec<Slice<Record>>,
-        files: &mut Files,
-        warnings: &mut Warnings,
-    ) -> Result<()> {
-        let (mut slices, packing, mut overlaps) =
-            (slices.into_iter(), files.packing, Overlaps::default());
-        let mut all_exits = LoneExits::default();
-        run_in_order(
-            || Ok(slices.next()),
-            |_: &mut (), slice, _| {
-                let mut records = slice.load()?;
-                let mut lines = Lines::new(self.unit_ns, 24 * records.len());
-                let (mut reconciler, mut cpus_lost) =
-                    (Reconciler::new(self.policy, &self.replacing), 0);
-                let mut settled = |place| {
-                    let settled = self.layout.settle(place);
-                    cpus_lost += u64::from(settled != place);
-                    settled
-                };
-                let mut exits = LoneExits::default();
-                for at_one_time in records.chunk_by_mut(|one, other| one.key() == other.key()) {
-                    reconciler.settle(at_one_time, |record| {
-                        let stack = record.event_stack();
-                        if let Some(stack) = stack.filter(|stack| self.watched.contains(&stack.1)) {
-                            exits.add(stack, record.is_exit());
-                        }
-                        record.write_to(&mut lines, &mut settled)
-                    });
-                }
-                Ok((packing.pack(lines.into_text()?), reconciler.added, cpus_lost, exits))
-            },
-            |(piece, added, cpus_lost, exits)| {
-                all_exits.append(exits);
-                warnings.count(CPUS_LOST, cpus_lost);
-                warnings.count(OVERLAPS, overlaps.count(&added));
-                files.write_packed(&piece)
-            },
-        )?;
-        warnings.count(LONE_EXITS, all_exits.count());
-        Ok(())
-    }
-}
-
-const CPUS_LOST: &str =
-    "rows written without their CPU, since Paraver lets no two hosts share a CPU number";
-const LONE_EXITS: &str = "exits that close no call (if the table's calls were filtered or edited, drop the `event` rows of their types)";
-const OVERLAPS: &str = "calls that outlast the call around them and so trade ends with it (another `thread` or `type` keeps them apart)";

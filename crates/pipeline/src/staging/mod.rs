@@ -1,6 +1,7 @@
 //! Outputs are written under temporary names, and take their own together once all is on disk.
 
 mod ids;
+mod replace;
 mod sink;
 mod temporary;
 
@@ -124,42 +125,6 @@ impl Staging {
         lock(&self.staged)[0].temporary.0.clone()
     }
 
-    fn is_side_file(&self, path: &Path) -> bool {
-        path != self.output
-            && path.extension().is_some_and(|end| {
-                end.eq_ignore_ascii_case("pcf") || end.eq_ignore_ascii_case("row")
-            })
-    }
-
-    fn refuse_input(&self, path: &Path) -> Result<()> {
-        if self.inputs.touches(path) {
-            let error =
-                Error::usage("writing here would replace an input, which even --force never does");
-            return Err(error.in_file(path.display()).with_hint("give the output another name"));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn check_replaceable(&self, path: &Path) -> Result<()> {
-        let refuse = |cause, hint| Err(Error::input(cause).in_file(path.display()).with_hint(hint));
-        let is_empty_folder =
-            || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
-        if !resolved(path).exists() || names_a_folder(path) && is_empty_folder() {
-            return Ok(());
-        }
-        self.refuse_input(path)?;
-        match (names_a_folder(path), path.is_dir()) {
-            (false, true) => refuse("is a folder", "a name that ends in / gives a Parquet dataset"),
-            (true, false) => refuse("is a file, not a folder", "give the dataset another name"),
-            (true, true) if !holds_only_a_dataset(path) => refuse(
-                "holds more than a dataset, and is never replaced",
-                "give the dataset a folder of its own",
-            ),
-            _ if !self.force => refuse("exists already", "-f or --force replaces it"),
-            _ => Ok(()),
-        }
-    }
-
     fn open(&self, path: &Path) -> Result<(File, bool)> {
         if path == Path::new("-") {
             if io::stdout().is_terminal() {
@@ -183,6 +148,10 @@ impl Staging {
             let created = fs::create_dir_all(parent(&staged)).and_then(|()| File::create(staged));
             return Ok((created.map_err(failed(path))?, true));
         }
+        if path == self.output && lock(&self.staged).iter().any(|file| file.path == path) {
+            let error = Error::usage("is the name of the trace's own side file");
+            return Err(error.in_file(path.display()).with_hint("give the output another name"));
+        }
         // A side file may turn out to be the same as the one that is there.
         if !self.is_side_file(path) {
             self.check_replaceable(path)?;
@@ -198,9 +167,7 @@ impl Staging {
         let mut staged = std::mem::take(&mut *lock(&self.staged));
         staged.sort_by_cached_key(|file| (!self.is_side_file(&file.path), file.path.clone()));
         let paths = staged.iter().map(|file| file.path.clone()).collect();
-        staged.retain(|file| {
-            !(self.is_side_file(&file.path) && have_same_content(&file.temporary.0, &file.path))
-        });
+        staged.retain(|file| !self.is_in_place(file));
         staged.iter().try_for_each(|file| self.check_replaceable(&file.path))?;
         // A folder cannot be renamed over a full one, so that one steps aside first.
         let replaced_folder = names_a_folder(&self.output) && self.output.exists();
@@ -212,12 +179,8 @@ impl Staging {
             let _guard = uninterrupted();
             for Staged { temporary, path } in &staged {
                 sync_folders(&temporary.0);
-                let target = resolved(path);
-                let stepped_aside =
-                    aside.iter().try_for_each(|aside| fs::rename(&target, &aside.0));
-                stepped_aside
-                    .and_then(|()| fs::rename(&temporary.0, &target))
-                    .map_err(failed(path))?;
+                let aside = aside.as_ref().map(|aside| &*aside.0);
+                swap_in(&temporary.0, &resolved(path), aside).map_err(failed(path))?;
             }
         }
         if let Some(folder) = folder_of(&self.output) {
@@ -239,27 +202,15 @@ impl Outputs for Staging {
     }
 }
 
-fn have_same_content(one: &Path, other: &Path) -> bool {
-    let size = |path| fs::metadata(path).map(|found| found.len()).ok();
-    size(one) == size(other)
-        && fs::read(one).is_ok_and(|bytes| fs::read(other).is_ok_and(|same| same == bytes))
+/// Renames `new` to `target`. What is there moves `aside` first, and comes back on a failure.
+fn swap_in(new: &Path, target: &Path, aside: Option<&Path>) -> io::Result<()> {
+    let Some(aside) = aside else { return fs::rename(new, target) };
+    fs::rename(target, aside)?;
+    fs::rename(new, target).or_else(|error| fs::rename(aside, target).and(Err(error)))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-fn holds_only_a_dataset(folder: &Path) -> bool {
-    let named = |path: &Path, start: &str| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start))
-    };
-    let is_partition = |path: &Path| {
-        named(path, "kind=") && path.is_dir() && entries(path).all(|part| named(&part, "part-"))
-    };
-    let is_marker = |path: &Path| {
-        ["_SUCCESS", "_metadata", "_common_metadata"].iter().any(|name| path.ends_with(name))
-    };
-    entries(folder).all(|path| is_partition(&path) || is_marker(&path) && path.is_file())
 }
 
 fn sync_folders(path: &Path) {
@@ -272,4 +223,18 @@ fn sync_folders(path: &Path) {
 /// Some network file systems cannot sync a folder. The data is on disk either way.
 fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_dataset_comes_back_if_the_new_one_cannot_take_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let [missing, target, aside] = ["new", "old", "aside"].map(|name| folder.path().join(name));
+        fs::create_dir_all(target.join("kind=state")).unwrap();
+        assert!(swap_in(&missing, &target, Some(&aside)).is_err());
+        assert!(target.join("kind=state").is_dir());
+    }
 }

@@ -3,9 +3,6 @@
 use foldhash::HashMap;
 use tracecvt_model::{Batch, Call, Error, Result, format_count};
 
-/// Open calls stay in memory.
-const MAX_DEPTH: usize = 100_000;
-
 /// Calls nest per thread and type.
 type Lane = ((i32, i32, i32), i64);
 
@@ -34,8 +31,8 @@ impl Nesting {
             while let Some(earlier) = stack.pop_if(|open| open.end <= call.time || open.end < end) {
                 earlier.close(batch);
             }
-            if stack.len() == MAX_DEPTH {
-                let limit = format_count(MAX_DEPTH as u64);
+            if stack.len() == Call::MAX_DEPTH as usize {
+                let limit = format_count(Call::MAX_DEPTH as u64);
                 return Err(Error::input(format!(
                     "calls nest deeper than the limit of {limit} on rank {}",
                     call.place.rank

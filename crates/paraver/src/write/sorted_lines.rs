@@ -1,0 +1,76 @@
+//! Writes sorted records as lines, and counts what Paraver will show otherwise than the table.
+
+use foldhash::HashSet;
+use tracecvt_flow::{Slice, Spill, run_in_order};
+use tracecvt_model::{Result, Warnings};
+
+use super::{
+    files::Files,
+    layout::Layout,
+    lines::Lines,
+    lone_exits::LoneExits,
+    overlaps::Overlaps,
+    reconcile::{Policy, Reconciler},
+    record::Record,
+};
+
+/// How the sorted records are written.
+pub(super) struct SortedLines<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) policy: Policy,
+    pub(super) replacing: HashSet<i64>,
+    /// The types whose lone exits are counted.
+    pub(super) watched: HashSet<i64>,
+    pub(super) unit_ns: i64,
+}
+
+impl SortedLines<'_> {
+    pub(super) fn write(
+        &self,
+        slices: Vec<Slice<Record>>,
+        files: &mut Files,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
+        let (mut slices, packing, mut overlaps) =
+            (slices.into_iter(), files.packing, Overlaps::default());
+        let mut all_exits = LoneExits::default();
+        run_in_order(
+            || Ok(slices.next()),
+            |_: &mut (), slice, _| {
+                let mut records = slice.load()?;
+                let mut lines = Lines::new(self.unit_ns, 24 * records.len());
+                let (mut reconciler, mut cpus_lost) =
+                    (Reconciler::new(self.policy, &self.replacing), 0);
+                let mut settled = |place| {
+                    let settled = self.layout.settle(place);
+                    cpus_lost += u64::from(settled != place);
+                    settled
+                };
+                let mut exits = LoneExits::default();
+                for at_one_time in records.chunk_by_mut(|one, other| one.key() == other.key()) {
+                    reconciler.settle(at_one_time, |record| {
+                        let stack = record.event_stack();
+                        if let Some(stack) = stack.filter(|stack| self.watched.contains(&stack.1)) {
+                            exits.add(stack, record.is_exit());
+                        }
+                        record.write_to(&mut lines, &mut settled)
+                    });
+                }
+                Ok((packing.pack(lines.into_text()?), reconciler.added, cpus_lost, exits))
+            },
+            |(piece, added, cpus_lost, exits)| {
+                all_exits.append(exits);
+                warnings.count(CPUS_LOST, cpus_lost);
+                warnings.count(OVERLAPS, overlaps.count(&added));
+                files.write_packed(&piece)
+            },
+        )?;
+        warnings.count(LONE_EXITS, all_exits.count());
+        Ok(())
+    }
+}
+
+const CPUS_LOST: &str =
+    "rows written without their CPU, since Paraver lets no two hosts share a CPU number";
+const LONE_EXITS: &str = "exits that close no call (if the table's calls were filtered or edited, drop the `event` rows of their types)";
+const OVERLAPS: &str = "calls that outlast the call around them and so trade ends with it (another `thread` or `type` keeps them apart)";
