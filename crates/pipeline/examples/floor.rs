@@ -18,6 +18,7 @@ use parquet::{
         reader::{FileReader, SerializedFileReader},
     },
 };
+use zstd::zstd_safe::CParameter;
 
 const BUFFER_BYTES: usize = 1 << 20;
 const ZSTD_LEVEL: i32 = 1;
@@ -48,6 +49,9 @@ fn drain(mut input: impl Read) -> io::Result<Duration> {
 fn compress_pages(file: File) -> Result<Duration, Box<dyn Error>> {
     let table = SerializedFileReader::new(file)?;
     let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+    // As the writer sets them.
+    compressor.set_parameter(CParameter::MinMatch(7))?;
+    compressor.set_parameter(CParameter::HashLog(11))?;
     let mut time = Duration::ZERO;
     for index in 0..table.num_row_groups() {
         let group = table.get_row_group(index)?;

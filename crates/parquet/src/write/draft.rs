@@ -5,7 +5,7 @@ use std::{borrow::Cow, hash::Hash, rc::Rc};
 use foldhash::HashMap;
 use tracecvt_model::Column;
 
-use super::encodings::{Bits, Ids, put_deltas, put_text};
+use super::encodings::{Bits, Ids, put_delta_runs, put_deltas, put_text};
 
 /// A dictionary entry, as the bytes of its value.
 pub(super) type Key<'a> = Cow<'a, [u8]>;
@@ -132,29 +132,35 @@ fn range(values: impl Iterator<Item = i64>) -> Option<(i64, i64)> {
     Some(values.fold((i64::MAX, i64::MIN), |(min, max), value| (min.min(value), max.max(value))))
 }
 
+fn little_endian(values: Vec<i64>) -> Vec<u8> {
+    Vec::from_iter(values.into_iter().map(i64::to_le_bytes)).into_flattened()
+}
+
 impl<'a> Values<'a> {
-    /// For numbers that lie near their neighbours.
-    pub(super) fn deltas(values: impl ExactSizeIterator<Item = i64> + Clone) -> Self {
-        Values::delta_runs(values.map(|value| (value, 1)))
+    /// For numbers that lie near their neighbours, or near zero.
+    pub(super) fn deltas(values: impl IntoIterator<Item = i64>) -> Self {
+        let values = Vec::from_iter(values);
+        let mut bytes = Vec::with_capacity(4 * values.len());
+        put_deltas(&values, &mut bytes);
+        Values::Encoded { bytes, as_deltas: true, range: range(values.into_iter()) }
     }
 
     pub(super) fn delta_runs(runs: impl Iterator<Item = (i64, u32)> + Clone) -> Self {
         let rows = runs.clone().map(|run| run.1 as usize).sum();
         let mut bytes = Vec::with_capacity(4 * rows);
-        put_deltas(runs.clone(), rows, &mut bytes);
+        put_delta_runs(runs.clone(), rows, &mut bytes);
         Values::Encoded { bytes, as_deltas: true, range: range(runs.map(|run| run.0)) }
     }
 
     /// For numbers that recur, or follow no pattern.
-    pub(super) fn plain(values: impl ExactSizeIterator<Item = i64> + Clone) -> Self {
-        let bytes = Vec::from_iter(values.clone().map(i64::to_le_bytes)).into_flattened();
-        Values::Encoded { bytes, as_deltas: false, range: range(values) }
+    pub(super) fn plain(values: Vec<i64>) -> Self {
+        let range = range(values.iter().copied());
+        Values::Encoded { bytes: little_endian(values), as_deltas: false, range }
     }
 
     /// For the bits of doubles and unsigned integers, which get no statistics.
     pub(super) fn bits(values: Vec<i64>) -> Self {
-        let bytes = Vec::from_iter(values.into_iter().map(i64::to_le_bytes)).into_flattened();
-        Values::Encoded { bytes, as_deltas: false, range: None }
+        Values::Encoded { bytes: little_endian(values), as_deltas: false, range: None }
     }
 
     pub(super) fn texts(texts: Vec<&str>) -> Self {

@@ -129,18 +129,29 @@ const MINIBLOCK: usize = 32;
 const MINIBLOCKS: usize = 4;
 const BLOCK: usize = MINIBLOCK * MINIBLOCKS;
 
-/// `DELTA_BINARY_PACKED`, of `rows` values given as runs of (value, count).
+/// `DELTA_BINARY_PACKED`.
+pub(super) fn put_deltas(values: &[i64], out: &mut Vec<u8>) {
+    put_delta_header(values.len(), values.first().copied().unwrap_or(0), out);
+    let later = values.get(1..).unwrap_or_default();
+    let mut deltas = [0; BLOCK];
+    for (block, before) in later.chunks(BLOCK).zip(values.chunks(BLOCK)) {
+        for ((delta, value), previous) in deltas.iter_mut().zip(block).zip(before) {
+            *delta = value.wrapping_sub(*previous);
+        }
+        put_dense_block(&mut deltas, block.len(), out);
+    }
+}
+
+/// The same, of `rows` values given as runs of (value, count).
 ///
 /// Only a run's first row has a delta, so the work is per run and not per row.
-pub(super) fn put_deltas(
+pub(super) fn put_delta_runs(
     mut runs: impl Iterator<Item = (i64, u32)>,
     rows: usize,
     out: &mut Vec<u8>,
 ) {
     let (mut previous, first_count) = runs.next().unwrap_or((0, 1));
-    [BLOCK as u64, MINIBLOCKS as u64, rows as u64, zigzag(previous)]
-        .into_iter()
-        .for_each(|field| put_varint(field, out));
+    put_delta_header(rows, previous, out);
     // Where the next run's delta goes, counted from the start of the block.
     let mut place = first_count as usize - 1;
     let mut deltas = [(0, 0); BLOCK];
@@ -152,24 +163,44 @@ pub(super) fn put_deltas(
             (previous, place, found) = (value, place + count as usize, found + 1);
         }
         place -= len;
-        put_delta_block(&deltas[..found], len, out);
+        put_sparse_block(&deltas[..found], len, out);
+    }
+}
+
+fn put_delta_header(rows: usize, first: i64, out: &mut Vec<u8>) {
+    for field in [BLOCK as u64, MINIBLOCKS as u64, rows as u64, zigzag(first)] {
+        put_varint(field, out);
+    }
+}
+
+/// A block of the first `len` deltas. The others are overwritten.
+fn put_dense_block(deltas: &mut [i64; BLOCK], len: usize, out: &mut Vec<u8>) {
+    let min = deltas[..len].iter().copied().fold(i64::MAX, i64::min);
+    deltas[len..].fill(min);
+    let miniblocks = deltas.as_chunks::<MINIBLOCK>().0;
+    let packed =
+        |index: usize| miniblocks[index].iter().map(|delta| delta.wrapping_sub(min) as u64);
+    let widths: [usize; MINIBLOCKS] =
+        std::array::from_fn(|index| byte_width(packed(index).fold(0, |all, bits| all | bits)));
+    put_block_header(min, widths, out);
+    for (index, width) in widths.into_iter().enumerate() {
+        put_packed(packed(index), width, out);
     }
 }
 
 /// A block of `len` deltas, which are 0 except for those given with their place.
-fn put_delta_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
-    let has_zeros = deltas.len() < len;
-    let min =
-        deltas.iter().fold(if has_zeros { 0 } else { i64::MAX }, |min, &(_, delta)| min.min(delta));
-    let zero = if has_zeros { min.wrapping_neg() as u64 } else { 0 };
-    let mut used_bits = [zero; MINIBLOCKS];
-    for &(place, delta) in deltas {
-        used_bits[place / MINIBLOCK % MINIBLOCKS] |= delta.wrapping_sub(min) as u64;
+fn put_sparse_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
+    if deltas.iter().any(|&(_, delta)| delta < 0) {
+        let mut all = [0; BLOCK];
+        deltas.iter().for_each(|&(place, delta)| all[place % BLOCK] = delta);
+        return put_dense_block(&mut all, len, out);
     }
-    used_bits[len.div_ceil(MINIBLOCK)..].fill(0);
+    let mut used_bits = [0; MINIBLOCKS];
+    for &(place, delta) in deltas {
+        used_bits[place / MINIBLOCK % MINIBLOCKS] |= delta as u64;
+    }
     let widths = used_bits.map(byte_width);
-    put_varint(zigzag(min), out);
-    out.extend_from_slice(&widths.map(|width| 8 * width as u8));
+    put_block_header(0, widths, out);
 
     let mut starts = [0; MINIBLOCKS];
     let mut end = out.len();
@@ -178,21 +209,17 @@ fn put_delta_block(deltas: &[(usize, i64)], len: usize, out: &mut Vec<u8>) {
     }
     out.resize(end + 8, 0);
     // A store covers 8 bytes, so they go in rising order, and each mends what the last spilled.
-    let mut store = |place: usize, packed: u64| {
+    for &(place, delta) in deltas {
         let miniblock = place / MINIBLOCK % MINIBLOCKS;
         let at = starts[miniblock] + place % MINIBLOCK * widths[miniblock];
-        out[at..at + 8].copy_from_slice(&packed.to_le_bytes());
-    };
-    if zero == 0 {
-        deltas.iter().for_each(|&(place, delta)| store(place, delta.wrapping_sub(min) as u64));
-    } else {
-        let mut packed = [zero; BLOCK];
-        deltas
-            .iter()
-            .for_each(|&(place, delta)| packed[place % BLOCK] = delta.wrapping_sub(min) as u64);
-        packed[..len].iter().enumerate().for_each(|(place, &packed)| store(place, packed));
+        out[at..at + 8].copy_from_slice(&delta.to_le_bytes());
     }
     out.truncate(end);
+}
+
+fn put_block_header(min: i64, widths: [usize; MINIBLOCKS], out: &mut Vec<u8>) {
+    put_varint(zigzag(min), out);
+    out.extend_from_slice(&widths.map(|width| 8 * width as u8));
 }
 
 fn put_packed(values: impl ExactSizeIterator<Item = u64>, width: usize, out: &mut Vec<u8>) {

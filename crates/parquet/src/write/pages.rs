@@ -18,6 +18,13 @@ use super::{
 };
 
 const ZSTD_LEVEL: i32 = 1;
+const ZSTD_PARAMETERS: [CParameter; 3] = [
+    // Other readers check no CRC of ours, and would take a flipped bit for a number.
+    CParameter::ChecksumFlag(true),
+    // Among numbers, short matches and a table that outgrows the L1 cache cost time and save little.
+    CParameter::MinMatch(7),
+    CParameter::HashLog(11),
+];
 /// Longer text would swell the footer, and gets no statistics.
 const MAX_BOUND_BYTES: usize = 256;
 
@@ -119,8 +126,7 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
             Some(compressor) => compressor,
             None => {
                 let fresh = compressor.insert(Compressor::new(ZSTD_LEVEL)?);
-                // Other readers check no CRC of ours, and would take a flipped bit for a number.
-                fresh.set_parameter(CParameter::ChecksumFlag(true))?;
+                ZSTD_PARAMETERS.into_iter().try_for_each(|setting| fresh.set_parameter(setting))?;
                 fresh
             }
         };

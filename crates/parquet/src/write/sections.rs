@@ -50,8 +50,10 @@ pub(super) fn sections(batch: &Batch) -> Vec<(Kind, Section<'_>)> {
 
 fn states<'a>(section: &mut Section<'a>, states: &[State], trace: &'a Trace) {
     located(section, states.iter().map(|state| (state.offset, state.begin, state.place)), trace);
-    section
-        .add(Column::DurationNs, Values::plain(states.iter().map(|state| state.end - state.begin)));
+    section.add(
+        Column::DurationNs,
+        Values::deltas(states.iter().map(|state| state.end - state.begin)),
+    );
     let (numbers, ids) = intern(states.iter().map(|state| state.state));
     let ids = Rc::new(Ids::each(ids));
     let names = numbers.iter().map(|&state| text_key(trace.labels.state_name(state))).collect();
@@ -100,17 +102,20 @@ fn events<'a>(section: &mut Section<'a>, events: &Events, trace: &'a Trace) {
     );
     section.add(Column::Pair, Values::small(pairs.clone().map(|pair| pair.position() as i32)));
     section.add_incomplete(std::iter::empty());
-    integers(section, pairs.map(|pair| pair.value()));
+    integers(section, pairs.map(|pair| (pair.bits(), pair.is_above_i64())), Values::plain);
     add_event_labels(section, events, trace);
 }
 
 fn calls<'a>(section: &mut Section<'a>, calls: &[Call], callers: &'a [String], trace: &'a Trace) {
     let calls = calls.iter();
     located(section, calls.clone().map(|call| (call.offset, call.time, call.place)), trace);
-    let plain = |values: Vec<i64>| Values::plain(values.iter().copied());
-    section.add_optional(Column::DurationNs, calls.clone().map(|call| call.duration), plain);
-    section.add_optional(Column::SelfNs, calls.clone().map(|call| call.self_ns), plain);
-    section.add_optional(Column::Bytes, calls.clone().map(|call| call.bytes), plain);
+    section.add_optional(
+        Column::DurationNs,
+        calls.clone().map(|call| call.duration),
+        Values::deltas,
+    );
+    section.add_optional(Column::SelfNs, calls.clone().map(|call| call.self_ns), Values::deltas);
+    section.add_optional(Column::Bytes, calls.clone().map(|call| call.bytes), Values::deltas);
     let (distinct, ids) = intern(calls.clone().map(|call| (call.event_type, call.value)));
     let ids = Rc::new(Ids::each(ids));
     let mut add_keyed = |column, key: &dyn Fn(i64, i128) -> _| {
@@ -122,7 +127,8 @@ fn calls<'a>(section: &mut Section<'a>, calls: &[Call], callers: &'a [String], t
     });
     add_keyed(Column::Category, &|event_type, _| text_key(trace.labels.type_name(event_type)));
     add_keyed(Column::Type, &|event_type, _| int_key(event_type));
-    integers(section, calls.clone().map(|call| call.value));
+    let values = calls.clone().map(|call| (call.value as i64, call.value > i64::MAX.into()));
+    integers(section, values, Values::deltas);
     section.add(Column::Depth, Values::small(calls.clone().map(|call| call.depth)));
     section.add(Column::Pair, Values::small(calls.clone().map(|call| call.pair)));
     section.add_optional(Column::Caller, calls.clone().map(|call| call.caller), |ids| {
@@ -145,10 +151,10 @@ fn messages<'a>(section: &mut Section<'a>, messages: &[Message], trace: &'a Trac
     section.add_constant(Column::Name, "message");
     section.add(
         Column::DurationNs,
-        Values::plain(messages.clone().map(|message| message.recv - message.send)),
+        Values::deltas(messages.clone().map(|message| message.recv - message.send)),
     );
-    section.add(Column::Bytes, Values::plain(messages.clone().map(|message| message.bytes)));
-    section.add(Column::Tag, Values::plain(messages.clone().map(|message| message.tag)));
+    section.add(Column::Bytes, Values::deltas(messages.clone().map(|message| message.bytes)));
+    section.add(Column::Tag, Values::deltas(messages.clone().map(|message| message.tag)));
     section.add(
         Column::LogicalSendNs,
         Values::deltas(messages.clone().map(|message| message.logical_send)),
@@ -169,9 +175,7 @@ fn located<'a>(
     trace: &'a Trace,
 ) {
     let offsets = rows.clone().map(|(offset, ..)| known(offset));
-    section.add_optional(Column::SourceOffset, offsets, |offsets| {
-        Values::deltas(offsets.iter().copied())
-    });
+    section.add_optional(Column::SourceOffset, offsets, Values::deltas);
     section.add(Column::TimeNs, Values::deltas(rows.clone().map(|(_, time, _)| time)));
     let rows = rows.map(|(.., place)| place);
     places(section, [Column::App, Column::Rank, Column::Thread, Column::Cpu], rows.clone());
@@ -196,19 +200,25 @@ fn places(
     );
 }
 
-/// `value` and `value_u64`.
-fn integers(section: &mut Section<'_>, values: impl ExactSizeIterator<Item = i128> + Clone) {
-    let fits = |value: i128| value <= i64::MAX.into();
-    if values.clone().fold(true, |all, value| all & fits(value)) {
-        return section.add(Column::Value, Values::plain(values.map(|value| value as i64)));
+/// `value` and `value_u64`, from each number's low 64 bits and whether it is 2^63 or more.
+fn integers<'a>(
+    section: &mut Section<'a>,
+    numbers: impl Iterator<Item = (i64, bool)> + Clone,
+    encode: fn(Vec<i64>) -> Values<'a>,
+) {
+    let mut any_above = false;
+    let all = numbers.clone().map(|(bits, above)| {
+        any_above |= above;
+        bits
+    });
+    let all = all.collect();
+    if !any_above {
+        return section.add(Column::Value, encode(all));
     }
-    let signed = values.clone().map(|value| fits(value).then_some(value as i64));
-    section.add_optional(Column::Value, signed, |values| Values::plain(values.iter().copied()));
-    section.add_optional(
-        Column::ValueU64,
-        values.map(|value| (!fits(value)).then_some(value as i64)),
-        Values::bits,
-    );
+    let signed = numbers.clone().map(|(bits, above)| (!above).then_some(bits));
+    section.add_optional(Column::Value, signed, encode);
+    let unsigned = numbers.map(|(bits, above)| above.then_some(bits));
+    section.add_optional(Column::ValueU64, unsigned, Values::bits);
 }
 
 fn facts<'a>(kind: Kind, rows: &[FactRow<'a>]) -> Section<'a> {
@@ -228,11 +238,9 @@ fn facts<'a>(kind: Kind, rows: &[FactRow<'a>]) -> Section<'a> {
                 section.add_optional(column, ints.map(|int| Some(int? as i32)), Values::small)
             }
             ColumnType::Int64 if matches!(column, Column::TimeNs | Column::SourceOffset) => {
-                section.add_optional(column, ints, |ints| Values::deltas(ints.iter().copied()));
+                section.add_optional(column, ints, Values::deltas);
             }
-            ColumnType::Int64 => {
-                section.add_optional(column, ints, |ints| Values::plain(ints.iter().copied()))
-            }
+            ColumnType::Int64 => section.add_optional(column, ints, Values::plain),
             _ => section.add_optional(column, ints, Values::bits),
         }
     }
