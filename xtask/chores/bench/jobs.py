@@ -10,6 +10,14 @@ from pathlib import Path
 from statistics import median
 
 
+def warm(path: Path) -> None:
+    """Reads a file or a folder's files. Some systems drop idle pages from the cache in minutes."""
+    for found in filter(Path.is_file, [path, *path.glob("*")]):
+        with found.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 @dataclass(eq=False)
 class Job:
     """A command to time. It may print `name: number` lines; `seconds` replaces its wall time."""
@@ -27,6 +35,9 @@ class Job:
     def run(self) -> None:
         if self.output:
             self.output.unlink(missing_ok=True)
+        for path in self.command:
+            if isinstance(path, Path):
+                warm(path)
         began = time.perf_counter()
         with subprocess.Popen(
             self.command,
