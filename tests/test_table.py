@@ -1,6 +1,7 @@
 """Every column of every kind that a trace gives, against values worked out by hand."""
 
 import gzip
+import random
 
 import pandas as pd
 import polars as pl
@@ -152,6 +153,28 @@ def test_every_column_of_every_kind(tracecvt, trace, consumer):
     assert canonical(CONSUMERS[consumer](tracecvt.convert(trace))) == canonical(expected_rows())
 
 
+@pytest.mark.parametrize("consumer", CONSUMERS)
+@pytest.mark.parametrize("count", [1, 2, 33, 129, 130, 2000])
+def test_numbers_of_every_width_are_read_back(tracecvt, consumer, count):
+    rng = random.Random(count)
+    lines, expected = ["#Paraver (d):9_ns:0:1:1(1:0)"], []
+    for index in range(count):
+        # Neighbours share a width, so that each width fills whole blocks of deltas.
+        limit = 1 << 63 - 8 * (index // 250)
+        size, tag = (rng.choice([-limit, limit - 1, rng.randrange(limit)]) for _ in range(2))
+        lines.append(f"3:0:1:1:1:0:0:0:1:1:1:0:{abs(tag) // 2}:{size}:{tag}")
+        lines.append(f"2:0:1:1:1:{index}:50000001:{size}:50000001:0")
+        expected += [("message", abs(tag) // 2, size, tag), ("call", size)]
+    trace = tracecvt.write("n.prv", "\n".join(lines) + "\n")
+    columns = {"message": ("duration_ns", "bytes", "tag"), "call": ("value",)}
+    found = [
+        (row["kind"], *(row[column] for column in columns[row["kind"]]))
+        for row in CONSUMERS[consumer](tracecvt.convert(trace))
+        if row["kind"] in columns
+    ]
+    assert sorted(found) == sorted(row for row in expected if row != ("call", 0))
+
+
 def test_pandas_gets_nullable_integers_and_categoricals(tracecvt, trace):
     types = pd.read_parquet(tracecvt.convert(trace)).dtypes.astype(str)
     wanted = {"time_ns": "Int64", "rank": "Int32", "value_u64": "UInt64", "name": "category"}
@@ -241,6 +264,23 @@ def test_the_rows_do_not_depend_on_the_chunks(tracecvt, seed):
     whole = canonical(duckdb_rows(tracecvt.convert(trace)))
     for size in (3, 41, 1000):
         assert canonical(duckdb_rows(tracecvt.convert(trace, "--chunk-bytes", size))) == whole
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_statistics_are_those_of_the_rows(tracecvt, seed):
+    trace = traces.generate(seed, odd=True).write(tracecvt.folder)
+    file = pq.ParquetFile(tracecvt.convert(trace, "--chunk-bytes", 1000))
+    bounded = set()
+    for index in range(file.num_row_groups):
+        rows = file.read_row_group(index).to_pydict()
+        for place, (name, cells) in enumerate(rows.items()):
+            stated = file.metadata.row_group(index).column(place).statistics
+            values = [cell for cell in cells if cell is not None]
+            assert stated.null_count == len(cells) - len(values), name
+            if stated.has_min_max:
+                assert (stated.min, stated.max) == (min(values), max(values)), name
+                bounded.add(name)
+    assert bounded >= {"time_ns", "duration_ns", "rank", "name", "type", "value", "bytes", "tag"}
 
 
 def test_row_groups_hold_one_kind_and_can_be_skipped_by_time(tracecvt):

@@ -18,13 +18,10 @@ use super::{
 };
 
 const ZSTD_LEVEL: i32 = 1;
-const ZSTD_PARAMETERS: [CParameter; 3] = [
-    // Other readers check no CRC of ours, and would take a flipped bit for a number.
-    CParameter::ChecksumFlag(true),
-    // Among numbers, short matches and a table that outgrows the L1 cache cost time and save little.
-    CParameter::MinMatch(7),
-    CParameter::HashLog(11),
-];
+/// Short matches, and a table that outgrows the L1 cache, mostly cost time and save little.
+const QUICK_MATCHES: [CParameter; 2] = [CParameter::MinMatch(7), CParameter::HashLog(11)];
+/// The level's own settings. Doubles recur far apart, and would take half as much room again.
+const MATCHES_FOR_DOUBLES: [CParameter; 2] = [CParameter::MinMatch(0), CParameter::HashLog(0)];
 /// Longer text would swell the footer, and gets no statistics.
 const MAX_BOUND_BYTES: usize = 256;
 
@@ -57,7 +54,9 @@ pub(super) fn data_page(draft: &Draft<'_>, numbering: &Numbering, rows: usize) -
         }
         (Values::Keyed { .. }, _) => (Encoding::RLE_DICTIONARY, None),
     };
-    let page = finish(Role::Data(encoding), rows, |out| {
+    let is_double = draft.column.data_type() == ColumnType::Float64;
+    let role = if is_double { Role::Doubles } else { Role::Data(encoding) };
+    let page = finish(role, rows, |out| {
         match &draft.presence {
             Some(presence) => put_levels(&presence.bits, out),
             None if draft.column.is_nullable() => put_constant_levels(rows, true, out),
@@ -113,6 +112,7 @@ pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result
 
 enum Role {
     Data(Encoding),
+    Doubles,
     Dictionary,
 }
 
@@ -126,28 +126,34 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
             Some(compressor) => compressor,
             None => {
                 let fresh = compressor.insert(Compressor::new(ZSTD_LEVEL)?);
-                ZSTD_PARAMETERS.into_iter().try_for_each(|setting| fresh.set_parameter(setting))?;
+                // Other readers check no CRC of ours, and would take a flipped bit for a number.
+                fresh.set_parameter(CParameter::ChecksumFlag(true))?;
                 fresh
             }
         };
+        let matches =
+            if matches!(role, Role::Doubles) { MATCHES_FOR_DOUBLES } else { QUICK_MATCHES };
+        matches.into_iter().try_for_each(|setting| compressor.set_parameter(setting))?;
         raw.clear();
         fill(raw);
         compressor.compress(raw).map(|compressed| (compressed, raw.len()))
     })?;
     let mut sink = TrackedWrite::new(Vec::with_capacity(compressed.len() + 32));
     let (buf, num_values) = (compressed.into(), count as u32);
+    let data = |buf, encoding| Content::DataPage {
+        buf,
+        num_values,
+        encoding,
+        def_level_encoding: Encoding::RLE,
+        rep_level_encoding: Encoding::RLE,
+        statistics: None,
+    };
     let content = match role {
         Role::Dictionary => {
             Content::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false }
         }
-        Role::Data(encoding) => Content::DataPage {
-            buf,
-            num_values,
-            encoding,
-            def_level_encoding: Encoding::RLE,
-            rep_level_encoding: Encoding::RLE,
-            statistics: None,
-        },
+        Role::Data(encoding) => data(buf, encoding),
+        Role::Doubles => data(buf, Encoding::PLAIN),
     };
     let encoding = content.encoding();
     let written = SerializedPageWriter::new(&mut sink)
