@@ -14,7 +14,7 @@ pub trait Outputs: Send + Sync {
     fn create(&self, path: &Path) -> Result<Sink>;
 }
 
-/// Level 1 has no dynamic Huffman codes in zlib-rs, and makes traces half as large again.
+/// The quickest level with dynamic Huffman codes in zlib-rs, which a text of digits needs.
 const GZIP_LEVEL: u32 = 2;
 
 /// `text` as one gzip member. Members made in parallel and joined are one valid gzip file.
