@@ -55,8 +55,8 @@ pub(super) fn data_page(draft: &Draft<'_>, numbering: &Numbering, rows: usize) -
         (Values::Keyed { .. }, _) => (Encoding::RLE_DICTIONARY, None),
     };
     let is_double = draft.column.data_type() == ColumnType::Float64;
-    let role = if is_double { Role::Doubles } else { Role::Data(encoding) };
-    let page = finish(role, rows, |out| {
+    let matches = if is_double { MATCHES_FOR_DOUBLES } else { QUICK_MATCHES };
+    let page = finish(Role::Data(encoding), matches, rows, |out| {
         match &draft.presence {
             Some(presence) => put_levels(&presence.bits, out),
             None if draft.column.is_nullable() => put_constant_levels(rows, true, out),
@@ -78,7 +78,7 @@ pub(super) fn data_page(draft: &Draft<'_>, numbering: &Numbering, rows: usize) -
 
 pub(super) fn null_page(rows: usize, among_indices: bool) -> Result<Page> {
     let encoding = if among_indices { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
-    let page = finish(Role::Data(encoding), rows, |out| {
+    let page = finish(Role::Data(encoding), QUICK_MATCHES, rows, |out| {
         put_constant_levels(rows, false, out);
         out.extend(among_indices.then_some(8));
     })?;
@@ -89,8 +89,10 @@ pub(super) fn null_page(rows: usize, among_indices: bool) -> Result<Page> {
 pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result<Option<Page>> {
     if dictionary.counted > 0 {
         let numbers = (0..dictionary.counted).flat_map(u32::to_le_bytes);
-        return finish(Role::Dictionary, dictionary.counted as usize, |out| out.extend(numbers))
-            .map(Some);
+        return finish(Role::Dictionary, QUICK_MATCHES, dictionary.counted as usize, |out| {
+            out.extend(numbers)
+        })
+        .map(Some);
     }
     let keys = dictionary.keys.iter().map(|key| &key[..]);
     let (Some(min), Some(max)) = (keys.clone().min(), keys.clone().max()) else { return Ok(None) };
@@ -98,12 +100,17 @@ pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result
         let numbers = keys.clone().filter_map(|key| key.try_into().ok()).map(i64::from_le_bytes);
         let bounds =
             numbers.clone().min().zip(numbers.max()).map(|(min, max)| Bounds::Int(min, max));
-        (finish(Role::Dictionary, keys.len(), |out| out.extend(keys.flatten()))?, bounds)
+        (
+            finish(Role::Dictionary, QUICK_MATCHES, keys.len(), |out| out.extend(keys.flatten()))?,
+            bounds,
+        )
     } else {
         let bounds = (min.len().max(max.len()) <= MAX_BOUND_BYTES)
             .then(|| Bounds::Text(min.to_vec(), max.to_vec()));
         (
-            finish(Role::Dictionary, keys.len(), |out| keys.for_each(|key| put_text(key, out)))?,
+            finish(Role::Dictionary, QUICK_MATCHES, keys.len(), |out| {
+                keys.for_each(|key| put_text(key, out))
+            })?,
             bounds,
         )
     };
@@ -112,7 +119,6 @@ pub(super) fn dictionary_page(column: Column, dictionary: &Dictionary) -> Result
 
 enum Role {
     Data(Encoding),
-    Doubles,
     Dictionary,
 }
 
@@ -120,7 +126,12 @@ thread_local! {
     static SCRATCH: RefCell<(Vec<u8>, Option<Compressor<'static>>)> = RefCell::default();
 }
 
-fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<Page> {
+fn finish(
+    role: Role,
+    matches: [CParameter; 2],
+    count: usize,
+    fill: impl FnOnce(&mut Vec<u8>),
+) -> Result<Page> {
     let (compressed, len) = SCRATCH.with_borrow_mut(|(raw, compressor)| {
         let compressor = match compressor {
             Some(compressor) => compressor,
@@ -131,8 +142,6 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
                 fresh
             }
         };
-        let matches =
-            if matches!(role, Role::Doubles) { MATCHES_FOR_DOUBLES } else { QUICK_MATCHES };
         matches.into_iter().try_for_each(|setting| compressor.set_parameter(setting))?;
         raw.clear();
         fill(raw);
@@ -140,20 +149,18 @@ fn finish(role: Role, count: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Result<P
     })?;
     let mut sink = TrackedWrite::new(Vec::with_capacity(compressed.len() + 32));
     let (buf, num_values) = (compressed.into(), count as u32);
-    let data = |buf, encoding| Content::DataPage {
-        buf,
-        num_values,
-        encoding,
-        def_level_encoding: Encoding::RLE,
-        rep_level_encoding: Encoding::RLE,
-        statistics: None,
-    };
     let content = match role {
         Role::Dictionary => {
             Content::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false }
         }
-        Role::Data(encoding) => data(buf, encoding),
-        Role::Doubles => data(buf, Encoding::PLAIN),
+        Role::Data(encoding) => Content::DataPage {
+            buf,
+            num_values,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        },
     };
     let encoding = content.encoding();
     let written = SerializedPageWriter::new(&mut sink)
